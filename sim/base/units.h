@@ -1,0 +1,30 @@
+/* Quantities with units, as people write them: "50 MiB", "1.98GHz", "3352 gb/s". */
+#ifndef GPUSIM_BASE_UNITS_H
+#define GPUSIM_BASE_UNITS_H
+
+#include "base/error.h"
+
+/* Values are held in bytes, hertz, bytes a second, seconds and cycles. */
+enum dimension { DIM_NUMBER, DIM_BYTES, DIM_HERTZ, DIM_BANDWIDTH, DIM_SECONDS, DIM_CYCLES };
+
+struct quantity {
+    double value;
+    enum dimension dimension;
+};
+
+struct quantity_text {
+    char text[48];
+};
+
+bool quantity_parse(const char *text, struct quantity *out, struct error *err);
+
+/* In the largest unit that keeps the value short. Parsing the text gives the value back. */
+struct quantity_text quantity_exact(struct quantity quantity);
+
+/* To three or four digits, for reports. */
+struct quantity_text quantity_rounded(double value, enum dimension dimension);
+
+/* A whole number with thousands separators. */
+struct quantity_text count_text(double count);
+
+#endif
