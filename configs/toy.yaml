@@ -1,0 +1,134 @@
+# A GPU small enough to follow by hand
+#
+# Every value is made up, and chosen to be round. docs/model.md works through examples.
+
+sm:
+  count: 2                       # SMs
+  clock: 1 GHz                   # so a cycle is a nanosecond
+  subcores: 1                    # sub-core
+  scheduler: lrr
+  scheduler_group: 2             # warps
+  max_warps: 32                  # warps
+  max_blocks: 4                  # blocks
+  registers: 65536               # registers
+  register_unit: 256             # registers
+  register_banks: 4              # banks
+  operand_buffer: 2              # reads
+  operand_reuse: 1               # on
+  branch_latency: 2 cycles
+  fallthrough_latency: 1 cycle
+  barrier_interval: 0 cycles
+  barrier_latency: 1 cycle
+  fence_latency: 10 cycles
+  constant_latency: 10 cycles
+
+fp32:
+  lanes: 32                      # lanes
+  latency: 4 cycles
+
+fp16:
+  lanes: 32                      # lanes of pairs
+  latency: 4 cycles
+
+fp64:
+  lanes: 16                      # lanes
+  latency: 8 cycles
+
+int:
+  lanes: 32                      # lanes
+  latency: 4 cycles
+
+sfu:
+  lanes: 8                       # lanes
+  latency: 20 cycles
+
+uniform:
+  interval: 1 cycle
+  latency: 4 cycles
+
+tensor:
+  units: 1                       # Tensor Core
+  latency: 16 cycles
+  fp16: 256                      # FLOPs a cycle
+  bf16: 256                      # FLOPs a cycle
+  tf32: 128                      # FLOPs a cycle
+  fp64: 32                       # FLOPs a cycle
+  fp8: 512                       # FLOPs a cycle
+  int8: 512                      # operations a cycle
+
+lsu:
+  lanes: 32                      # lanes
+  queue: 4                       # instructions
+
+shared:
+  size: 48 KiB
+  carveouts: [0 B, 16 KiB, 32 KiB]
+  unit: 128 B
+  reserved: 0 B
+  banks: 32                      # banks
+  latency: 10 cycles
+
+l1:
+  size: 64 KiB
+  ways: 4                        # ways
+  policy: lru
+  latency: 10 cycles
+  tag_rate: 4                    # lines a cycle
+  miss_entries: 32               # requests
+
+noc:
+  latency: 40 ns
+  request_width: 32 B            # a cycle
+  reply_width: 32 B              # a cycle
+  credits: 32                    # requests
+
+l2:
+  size: 256 KiB
+  slices: 2                      # slices
+  partitions: 1                  # partition
+  page: 4 KiB
+  ways: 8                        # ways
+  policy: lru
+  clock: 1 GHz
+  width: 32 B                    # a cycle
+  latency: 8 ns
+  miss_entries: 32               # requests
+  atomic_interval: 1 ns
+  link_latency: 40 ns
+  link_bandwidth: 32 GB/s
+
+hbm:
+  bandwidth: 32 GB/s             # a sector each cycle
+  channels: 1                    # channel
+  capacity: 1 GiB
+  banks: 4                       # banks
+  row_size: 1 KiB
+  interleave: 1 KiB
+  scheduler: fr_fcfs
+  queue: 16                      # requests
+  write_batch: 8                 # requests
+  latency: 35 ns
+  t_cl: 10 ns
+  t_rcd: 10 ns
+  t_rp: 10 ns
+  t_ras: 20 ns
+  t_wr: 10 ns
+  t_rrd: 2 ns
+  t_faw: 10 ns
+  t_rtw: 10 ns
+  t_wtr: 10 ns
+  t_refi: 4 us
+  t_rfc: 0 ns                    # no refresh
+
+pcie:
+  bandwidth: 8 GB/s
+  latency: 1 us
+
+dispatch:
+  rate: 1 GHz                    # blocks a second
+  turnaround: 50 cycles
+  max_kernels: 2                 # kernels
+
+launch:
+  stream: 100 ns
+  graph: 50 ns

@@ -1,0 +1,119 @@
+/* The parameter table, overrides, and the rules that span several keys. */
+#include "config/config.h"
+
+#include <string.h>
+#include <strings.h>
+
+#include "base/text.h"
+#include "config/settings.h"
+
+const struct param params[PARAM_TOTAL] = {
+#define PARAM(type, field, ...) {__VA_ARGS__, offsetof(struct config, field), P_##type},
+#include "config/each_param.h"
+};
+
+bool param_find(const char *key, enum param_id *id, struct error *err)
+{
+    struct nearest nearest = {.word = key};
+    for (*id = 0; *id < PARAM_TOTAL; ++*id)
+        if (strcasecmp(key, params[*id].key) == 0)
+            return true;
+    for (size_t i = 0; i < PARAM_TOTAL; i++)
+        nearest_offer(&nearest, params[i].key);
+    return fail(err, "unknown key '%s'; did you mean '%s'? `gpusim list params` shows them all",
+                key, nearest.best);
+}
+
+bool settings_set(struct config *config, enum param_id id, const char *text, const char *place,
+                  struct error *err)
+{
+    struct setting *setting = &config->settings[id];
+    if (strlen(text) >= sizeof setting->text)
+        return fail(err, "the value of %s is longer than %d characters", params[id].key,
+                    CONFIG_TEXT - 1);
+    snprintf(setting->text, sizeof setting->text, "%s", text);
+    snprintf(setting->place, sizeof setting->place, "%s", place);
+    return true;
+}
+
+static bool apply_override(struct config *config, const char *override, struct error *err)
+{
+    char place[CONFIG_PLACE], copy[2 * CONFIG_TEXT];
+    snprintf(place, sizeof place, "--set %s", override);
+    snprintf(copy, sizeof copy, "%s", override);
+    char *equals = strchr(copy, '=');
+    if (!equals)
+        return fail(err, "%s: expected KEY=VALUE, such as sm.count=80", place);
+    *equals = '\0';
+    enum param_id id;
+    return (param_find(text_trim(copy), &id, err) &&
+            settings_set(config, id, text_trim(equals + 1), place, err)) ||
+           fail_at(err, "%s", place);
+}
+
+static bool conflict(const struct config *config, enum param_id a, const char *rule,
+                     enum param_id b, struct error *err)
+{
+    return fail(err, "%s: %s is %s, but it must be %s %s, which is %s (%s)",
+                config->settings[a].place, params[a].key, config->settings[a].text, rule,
+                params[b].key, config->settings[b].text, config->settings[b].place);
+}
+
+static bool check_rules(const struct config *c, struct error *err)
+{
+    if (c->sm_max_warps > 64 * c->sm_subcores)
+        return conflict(c, PARAM_sm_max_warps, "at most 64 times", PARAM_sm_subcores, err);
+    if (c->l2_size < UINT64_C(128) * c->l2_slices)
+        return conflict(c, PARAM_l2_size, "at least 128 B times", PARAM_l2_slices, err);
+    if (c->l1_size * c->sm_count > UINT64_C(4) << 30)
+        return conflict(c, PARAM_l1_size, "at most 4 GiB divided by", PARAM_sm_count, err);
+    if (2 * c->hbm_t_rfc > c->hbm_t_refi)
+        return conflict(c, PARAM_hbm_t_rfc, "at most half of", PARAM_hbm_t_refi, err);
+
+    static const enum param_id whole_lines[] = {PARAM_l2_page, PARAM_hbm_row_size,
+                                                PARAM_hbm_interleave};
+    for (size_t i = 0; i < COUNT_OF(whole_lines); i++) {
+        const struct param *param = &params[whole_lines[i]];
+        const struct setting *setting = &c->settings[whole_lines[i]];
+        if (*(const uint64_t *)((const char *)c + param->offset) % 128)
+            return fail(err, "%s: %s is %s; expected a multiple of the 128 B line", setting->place,
+                        param->key, setting->text);
+    }
+    return true;
+}
+
+bool config_load(struct config *config, const char *source, const char *const *overrides,
+                 size_t override_count, struct error *err)
+{
+    memset(config, 0, sizeof *config);
+    for (enum param_id id = 0; id < PARAM_TOTAL; id++)
+        if (!settings_set(config, id, params[id].preset, "the default", err))
+            return false;
+    if (!settings_read(config, source, err))
+        return false;
+    for (size_t i = 0; i < override_count; i++)
+        if (!apply_override(config, overrides[i], err))
+            return false;
+    return settings_resolve(config, err) && check_rules(config, err);
+}
+
+void config_write(const struct config *config, FILE *out)
+{
+    for (size_t i = 0; i < PARAM_TOTAL; i++)
+        fprintf(out, params[i].type == P_SIZES ? "%s: [%s]\n" : "%s: %s\n", params[i].key,
+                config->settings[i].text);
+}
+
+bool config_choose(const struct config *config, enum param_id id, const char *const *names,
+                   size_t count, unsigned *chosen, struct error *err)
+{
+    const struct setting *setting = &config->settings[id];
+    for (*chosen = 0; *chosen < count; ++*chosen)
+        if (strcmp(setting->text, names[*chosen]) == 0)
+            return true;
+    error_set(err, ST_BAD_INPUT, "%s: %s is '%s'; expected ", setting->place, params[id].key,
+              setting->text);
+    for (size_t i = 0; i < count; i++)
+        error_append(err, "%s%s", i == 0 ? "" : i + 1 < count ? ", " : " or ", names[i]);
+    return false;
+}

@@ -1,0 +1,67 @@
+/* A machine's description: one field for each row of params.def. */
+#ifndef GPUSIM_CONFIG_CONFIG_H
+#define GPUSIM_CONFIG_CONFIG_H
+
+#include <stddef.h>
+#include <stdio.h>
+
+#include "base/clock.h"
+#include "base/error.h"
+
+enum { CONFIG_MAX_SIZES = 16, CONFIG_NAME = 32, CONFIG_TEXT = 384, CONFIG_PLACE = 256 };
+
+enum param_type { P_COUNT, P_BYTES, P_SIZES, P_HERTZ, P_RATE, P_NAME, P_CYCLES, P_TIME };
+
+struct param {
+    const char *key, *preset, *least, *most, *unit, *help;
+    size_t offset;
+    enum param_type type;
+};
+
+enum param_id {
+#define PARAM(type, field, ...) PARAM_##field,
+#include "config/each_param.h"
+    PARAM_TOTAL
+};
+
+extern const struct param params[PARAM_TOTAL];
+
+struct size_list {
+    uint64_t sizes[CONFIG_MAX_SIZES];
+    unsigned count;
+};
+
+typedef uint32_t type_of_COUNT, type_of_CYCLES;
+typedef uint64_t type_of_BYTES;
+typedef double type_of_HERTZ, type_of_RATE;
+typedef sim_time type_of_TIME;
+typedef struct size_list type_of_SIZES;
+typedef char type_of_NAME[CONFIG_NAME];
+
+/* A key's value as text, and the place that set it, for error messages. */
+struct setting {
+    char text[CONFIG_TEXT], place[CONFIG_PLACE];
+};
+
+struct config {
+#define PARAM(type, field, ...) type_of_##type field;
+#include "config/each_param.h"
+    char name[CONFIG_PLACE];
+    struct setting settings[PARAM_TOTAL];
+};
+
+/* Loads a YAML file or a preset, then applies overrides of the form KEY=VALUE. */
+bool config_load(struct config *config, const char *source, const char *const *overrides,
+                 size_t override_count, struct error *err);
+
+/* Writes every key as YAML that loads as the same config. */
+void config_write(const struct config *config, FILE *out);
+
+/*
+ * Finds a NAME key's value among `count` names. The config cannot check these itself, because
+ * the names belong to the models.
+ */
+bool config_choose(const struct config *config, enum param_id id, const char *const *names,
+                   size_t count, unsigned *chosen, struct error *err);
+
+#endif

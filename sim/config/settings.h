@@ -1,0 +1,18 @@
+/* The two steps of loading: gather each key's text, then turn the texts into values. */
+#ifndef GPUSIM_CONFIG_SETTINGS_H
+#define GPUSIM_CONFIG_SETTINGS_H
+
+#include "config/config.h"
+
+bool param_find(const char *key, enum param_id *id, struct error *err);
+
+bool settings_set(struct config *config, enum param_id id, const char *text, const char *place,
+                  struct error *err);
+
+/* Reads a file or preset, after whatever it extends. */
+bool settings_read(struct config *config, const char *source, struct error *err);
+
+/* Fills the config's fields from its settings, and checks each against its range. */
+bool settings_resolve(struct config *config, struct error *err);
+
+#endif

@@ -1,0 +1,293 @@
+/* Finds a config's YAML, follows `extends`, and records each key's text. */
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+#include <strings.h>
+#include <yaml.h>
+
+#include "base/file.h"
+#include "base/text.h"
+#include "config/presets.h"
+#include "config/settings.h"
+
+enum { MAX_FILE_BYTES = 1 << 20, MAX_CHAIN = 16, MAX_KEY = 128, MAX_NESTING = 4 };
+
+/* One file in a chain of `extends`. */
+struct layer {
+    const struct layer *child;
+    const struct preset *preset; /* NULL for a file */
+    char path[PATH_MAX], identity[PATH_MAX];
+    char extends[CONFIG_TEXT];
+    size_t extends_line;
+    size_t lines[PARAM_TOTAL]; /* where this file sets each key; 0 if it does not */
+    yaml_parser_t parser;
+    yaml_event_t event;
+};
+
+static const struct preset *find_preset(const char *name)
+{
+    for (size_t i = 0; i < preset_count; i++) {
+        size_t length = strlen(presets[i].name);
+        if (strncasecmp(name, presets[i].name, length) == 0 &&
+            (!name[length] || strcasecmp(name + length, ".yaml") == 0))
+            return &presets[i];
+    }
+    return NULL;
+}
+
+/* A file at that path wins over a preset. Presets extend only presets. */
+static bool locate(struct layer *layer, const char *name, struct error *err)
+{
+    const struct layer *child = layer->child;
+    bool may_be_file =
+        !(child && child->preset) && path_beside(child ? child->path : "", name, layer->path);
+    if (!(may_be_file && file_exists(layer->path)))
+        layer->preset = find_preset(name);
+    if (layer->preset) {
+        snprintf(layer->path, sizeof layer->path, "preset %s", layer->preset->name);
+    } else if (may_be_file && !file_exists(layer->path)) {
+        size_t length = strlen(layer->path);
+        snprintf(layer->path + length, sizeof layer->path - length, ".yaml");
+    }
+    if (!layer->preset && !(may_be_file && file_exists(layer->path))) {
+        error_set(err, ST_BAD_INPUT, "no config file or preset is called '%s'; the presets are",
+                  name);
+        for (size_t i = 0; i < preset_count; i++)
+            error_append(err, "%s %s", i ? "," : "", presets[i].name);
+        return false;
+    }
+    if (layer->preset || !realpath(layer->path, layer->identity))
+        memcpy(layer->identity, layer->path, sizeof layer->identity);
+    return true;
+}
+
+static void append_chain(const struct layer *layer, struct error *err)
+{
+    if (layer->child)
+        append_chain(layer->child, err);
+    error_append(err, "%s%s", layer->child ? " -> " : "", layer->path);
+}
+
+static bool check_chain(const struct layer *layer, struct error *err)
+{
+    unsigned length = 0;
+    for (const struct layer *child = layer->child; child; child = child->child) {
+        if (strcmp(child->identity, layer->identity) == 0) {
+            error_set(err, ST_BAD_INPUT, "extends makes a loop: ");
+            append_chain(layer, err);
+            return false;
+        }
+        if (++length == MAX_CHAIN)
+            return fail(err, "extends goes more than %d files deep", MAX_CHAIN);
+    }
+    return true;
+}
+
+static size_t event_line(const struct layer *layer)
+{
+    return layer->event.start_mark.line + 1;
+}
+
+static bool fail_here(const struct layer *layer, struct error *err)
+{
+    return fail_at(err, "%s:%zu", layer->path, event_line(layer));
+}
+
+static bool next_event(struct layer *layer, struct error *err)
+{
+    yaml_parser_t *parser = &layer->parser;
+    yaml_event_delete(&layer->event);
+    if (yaml_parser_parse(parser, &layer->event))
+        return true;
+    if (parser->error == YAML_MEMORY_ERROR)
+        return fail_memory(err);
+    if (parser->error == YAML_READER_ERROR)
+        return fail(err, "%s: byte %zu: %s; a config is YAML text in UTF-8", layer->path,
+                    parser->problem_offset, parser->problem);
+    return fail(err, "%s:%zu: not valid YAML: %s", layer->path, parser->problem_mark.line + 1,
+                parser->problem);
+}
+
+/* Appends the current scalar to `text`. False if it is not a scalar or does not fit. */
+static bool append_scalar(const struct layer *layer, const char *separator, char *text, size_t size)
+{
+    if (layer->event.type != YAML_SCALAR_EVENT)
+        return false;
+    size_t used = strlen(text);
+    int length = snprintf(text + used, size - used, "%s%s", used ? separator : "",
+                          text_trim((char *)layer->event.data.scalar.value));
+    return (size_t)length < size - used;
+}
+
+/* Reads a scalar, or a list of them joined with commas. */
+static bool read_value(struct layer *layer, const char *key, char text[CONFIG_TEXT],
+                       struct error *err)
+{
+    bool fits = true;
+    if (layer->event.type != YAML_SEQUENCE_START_EVENT) {
+        fits = append_scalar(layer, "", text, CONFIG_TEXT);
+    } else {
+        while (fits) {
+            if (!next_event(layer, err))
+                return false;
+            if (layer->event.type == YAML_SEQUENCE_END_EVENT)
+                break;
+            fits = append_scalar(layer, ", ", text, CONFIG_TEXT);
+        }
+    }
+    return fits || fail(err, "%s:%zu: %s needs a plain value of under %d characters (no aliases)",
+                        layer->path, event_line(layer), key, CONFIG_TEXT);
+}
+
+static bool is_section(const char *key)
+{
+    size_t length = strlen(key);
+    for (size_t i = 0; i < PARAM_TOTAL; i++)
+        if (strncasecmp(params[i].key, key, length) == 0 && params[i].key[length] == '.')
+            return true;
+    return false;
+}
+
+static bool is_set_nearer(const struct layer *layer, enum param_id id)
+{
+    for (const struct layer *child = layer->child; child; child = child->child)
+        if (child->lines[id])
+            return true;
+    return false;
+}
+
+static bool record(struct config *config, struct layer *layer, const char *key, const char *text,
+                   size_t line, struct error *err)
+{
+    if (strcasecmp(key, "extends") == 0) {
+        if (layer->extends_line)
+            return fail(err, "extends is already set on line %zu", layer->extends_line);
+        layer->extends_line = line;
+        snprintf(layer->extends, sizeof layer->extends, "%s", text);
+        return true;
+    }
+    if (!*text && is_section(key)) /* every key under it was commented out */
+        return true;
+    enum param_id id;
+    if (!param_find(key, &id, err))
+        return false;
+    if (layer->lines[id])
+        return fail(err, "%s is already set on line %zu", key, layer->lines[id]);
+    layer->lines[id] = line;
+    char place[PATH_MAX + 32];
+    snprintf(place, sizeof place, "%s:%zu", layer->path, line);
+    return is_set_nearer(layer, id) || settings_set(config, id, text, place, err);
+}
+
+/* Nested keys and dotted keys mean the same: `sm: {count: 8}` is `sm.count: 8`. */
+static bool read_mapping(struct config *config, struct layer *layer, const char *prefix,
+                         unsigned depth, struct error *err)
+{
+    while (next_event(layer, err)) {
+        if (layer->event.type == YAML_MAPPING_END_EVENT)
+            return true;
+        char key[MAX_KEY], text[CONFIG_TEXT] = "";
+        size_t line = event_line(layer);
+        snprintf(key, sizeof key, "%s", prefix);
+        if (depth > MAX_NESTING || !append_scalar(layer, ".", key, sizeof key)) {
+            error_set(err, ST_BAD_INPUT, "expected a key such as sm.count");
+            return fail_here(layer, err);
+        }
+        if (!next_event(layer, err))
+            return false;
+        if (layer->event.type == YAML_MAPPING_START_EVENT) {
+            if (!read_mapping(config, layer, key, depth + 1, err))
+                return false;
+        } else if (!read_value(layer, key, text, err)) {
+            return false;
+        } else if (!record(config, layer, key, text, line, err)) {
+            return fail_at(err, "%s:%zu", layer->path, line);
+        }
+    }
+    return false;
+}
+
+static bool read_stream(struct config *config, struct layer *layer, struct error *err)
+{
+    bool has_keys = false;
+    while (next_event(layer, err)) {
+        yaml_event_type_t type = layer->event.type;
+        if (type == YAML_STREAM_END_EVENT)
+            return has_keys ||
+                   fail(err, "%s: the config is empty; start it with `extends: h100`", layer->path);
+        if (type == YAML_MAPPING_START_EVENT && !has_keys) {
+            has_keys = true;
+            if (!read_mapping(config, layer, "", 0, err))
+                return false;
+        } else if (type == YAML_MAPPING_START_EVENT || type == YAML_SEQUENCE_START_EVENT ||
+                   (type == YAML_SCALAR_EVENT && layer->event.data.scalar.length)) {
+            error_set(err, ST_BAD_INPUT, "a config is one set of `key: value` lines");
+            return fail_here(layer, err);
+        }
+    }
+    return false;
+}
+
+static bool parse(struct config *config, struct layer *layer, const char *text, size_t size,
+                  struct error *err)
+{
+    if (!yaml_parser_initialize(&layer->parser))
+        return fail_memory(err);
+    yaml_parser_set_input_string(&layer->parser, (const unsigned char *)text, size);
+    bool ok = read_stream(config, layer, err);
+    yaml_event_delete(&layer->event);
+    yaml_parser_delete(&layer->parser);
+    return ok;
+}
+
+static bool parse_file(struct config *config, struct layer *layer, struct error *err)
+{
+    FILE *file = fopen(layer->path, "rb");
+    if (!file)
+        return fail(err, "cannot open %s: %s", layer->path, strerror(errno));
+    char *text = malloc(MAX_FILE_BYTES + 1);
+    size_t size = text ? fread(text, 1, MAX_FILE_BYTES + 1, file) : 0;
+    bool ok;
+    if (!text)
+        ok = fail_memory(err);
+    else if (ferror(file))
+        ok = fail(err, "cannot read %s: %s", layer->path, strerror(errno));
+    else if (size > MAX_FILE_BYTES)
+        ok = fail(err, "%s: a config can be at most 1 MiB", layer->path);
+    else
+        ok = parse(config, layer, text, size, err);
+    free(text);
+    fclose(file);
+    return ok;
+}
+
+/* A run is filed under its config's file name, without the folder and the suffix. */
+static void take_name(struct config *config, const struct layer *layer)
+{
+    const char *slash = strrchr(layer->path, '/');
+    const char *name = layer->preset ? layer->preset->name : slash ? slash + 1 : layer->path;
+    snprintf(config->name, sizeof config->name, "%.*s", CONFIG_PLACE - 1, name);
+    char *dot = strrchr(config->name, '.');
+    if (dot && (strcasecmp(dot, ".yaml") == 0 || strcasecmp(dot, ".yml") == 0))
+        *dot = '\0';
+    text_clean(config->name, false);
+}
+
+static bool read_layer(struct config *config, const struct layer *child, const char *name,
+                       struct error *err)
+{
+    struct layer layer = {.child = child};
+    if (!locate(&layer, name, err) || !check_chain(&layer, err))
+        return child && fail_at(err, "%s:%zu", child->path, child->extends_line);
+    if (!child)
+        take_name(config, &layer);
+    bool ok = layer.preset
+                  ? parse(config, &layer, layer.preset->yaml, strlen(layer.preset->yaml), err)
+                  : parse_file(config, &layer, err);
+    return ok && (!layer.extends_line || read_layer(config, &layer, layer.extends, err));
+}
+
+bool settings_read(struct config *config, const char *source, struct error *err)
+{
+    return read_layer(config, NULL, source, err);
+}
