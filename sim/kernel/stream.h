@@ -1,0 +1,74 @@
+/* Warp streams: each warp's path through its kernel's ops, with lane masks and addresses. */
+#ifndef GPUSIM_KERNEL_STREAM_H
+#define GPUSIM_KERNEL_STREAM_H
+
+#include "base/error.h"
+#include "kernel/op.h"
+
+enum { MAX_BLOCK_WARPS = 32 };
+
+/* `count` consecutive ops that one set of lanes executes. The set may be empty. */
+struct step {
+    uint32_t op, count, mask;
+    /* Non-zero if a backward branch led here, starting a loop trip: that branch's op, plus 1. */
+    uint32_t loop;
+};
+
+/* A pattern's number when its offsets belong to this access alone. */
+#define PATTERN_UNIQUE UINT32_MAX
+
+/*
+ * Lane i's address is base + offsets[i]. Within a kernel, equal pattern numbers mean equal
+ * offsets, so a model can analyse each pattern once.
+ */
+struct access {
+    uint64_t base;
+    const int64_t *offsets; /* valid until the next access */
+    uint32_t pattern;
+    uint32_t value; /* see op_has_value */
+    int64_t unique[WARP_LANES];
+};
+
+/* What a stretch of a stream held, so that a model can skip it and keep its waits in phase. */
+struct skipped {
+    uint64_t trips, warp_instructions, thread_instructions;
+    uint64_t barrier_arrivals[BARRIER_COUNT], commits[GROUP_KIND_COUNT];
+    uint64_t mbarrier_arrivals, signals;
+};
+
+enum cursor_state { CURSOR_STEP, CURSOR_END, CURSOR_FAILED };
+
+/*
+ * Reads one warp's stream, holding only a bounded part of it. After each step, take one access
+ * for each of its ops that has an address space, unless the step's mask is empty.
+ * `thread` is the calling host thread's number, which selects the source's scratch space.
+ */
+struct cursor {
+    enum cursor_state (*next_step)(struct cursor *cursor, unsigned thread, struct step *step,
+                                   struct error *err);
+    void (*next_access)(struct cursor *cursor, const struct op *op, uint32_t mask,
+                        struct access *access);
+};
+
+/*
+ * Skips up to `trips` trips of the loop that `step` begins, which must have just been read.
+ * On CURSOR_STEP, `step` is where to go on: the start of a trip, or the first op past the loop.
+ */
+enum cursor_state cursor_skip_trips(struct cursor *cursor, unsigned thread, const struct op *ops,
+                                    struct step *step, uint64_t trips, struct skipped *skipped,
+                                    struct error *err);
+
+struct block {
+    uint64_t id; /* linear index in the grid, x fastest */
+    struct cursor *warps[MAX_BLOCK_WARPS];
+};
+
+/* Several host threads may use a source at once, on different blocks. */
+struct block_source {
+    struct block *(*open)(struct block_source *source, unsigned thread, uint64_t index,
+                          struct error *err);
+    void (*close)(struct block *block);
+    void (*destroy)(struct block_source *source);
+};
+
+#endif

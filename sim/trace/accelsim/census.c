@@ -1,0 +1,59 @@
+#include "trace/accelsim/census.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+#include <string.h>
+
+void census_add(struct census *census, enum census_sort sort, const char *opcode, uint64_t count)
+{
+    struct census_list *list = &census->lists[sort];
+    char base[OP_NAME];
+    snprintf(base, sizeof base, "%.*s", (int)strcspn(opcode, "."), opcode);
+    list->total += count;
+    for (unsigned i = 0; i < CENSUS_NAMES; i++) {
+        if (!list->counts[i] || strcmp(list->names[i], base) == 0) {
+            memcpy(list->names[i], base, sizeof base);
+            list->counts[i] += count;
+            return;
+        }
+    }
+    list->others += count;
+}
+
+void census_add_blocks(struct census *census, uint64_t recorded, uint64_t launched)
+{
+    census->partial_kernels += recorded < launched;
+}
+
+void census_write_notes(const struct census *census, struct trace_writer *writer)
+{
+    static const char *const openings[CENSUS_SORTS] = {
+        [CENSUS_UNKNOWN] = "instructions with an unknown opcode run as plain ALU ops",
+        [CENSUS_UNTIMED] = "instructions whose memory traffic and waits are not timed",
+    };
+    char note[MAX_NOTE_BYTES]; /* twice the longest list */
+    if (census->partial_kernels) {
+        sprintf(note,
+                "kernels with fewer blocks in the trace than in their grid: %" PRIu64
+                " (the missing blocks do not run; was a file cut short?)",
+                census->partial_kernels);
+        trace_writer_add_note(writer, note);
+    }
+    if (census->unfinished_blocks) {
+        sprintf(note, "blocks whose threads do not all exit: %" PRIu64 " (was a file cut short?)",
+                census->unfinished_blocks);
+        trace_writer_add_note(writer, note);
+    }
+    for (unsigned sort = 0; sort < CENSUS_SORTS; sort++) {
+        const struct census_list *list = &census->lists[sort];
+        if (!list->total)
+            continue;
+        char *end = note + sprintf(note, "%s: %" PRIu64, openings[sort], list->total);
+        for (unsigned i = 0; i < CENSUS_NAMES && list->counts[i]; i++)
+            end += sprintf(end, "%s%s %" PRIu64, i ? ", " : " (", list->names[i], list->counts[i]);
+        if (list->others)
+            end += sprintf(end, ", others %" PRIu64, list->others);
+        sprintf(end, ")");
+        trace_writer_add_note(writer, note);
+    }
+}

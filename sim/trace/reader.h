@@ -1,0 +1,46 @@
+/* Opens trace.bin. Only the commands are held in memory; the rest is read as it is needed. */
+#ifndef GPUSIM_TRACE_READER_H
+#define GPUSIM_TRACE_READER_H
+
+#include "base/array.h"
+#include "base/progress.h"
+#include "base/team.h"
+#include "trace/chunk.h"
+#include "trace/format.h"
+
+enum { MAX_NOTES = 16, CACHED_CHUNKS = 8 };
+
+/* What one host thread reads with. Neighbouring blocks share chunks, so it keeps the last few. */
+struct trace_scratch {
+    _Alignas(64) struct chunk_reader reader;
+    struct cached_chunk {
+        uint64_t offset, used;
+        struct chunk chunk;
+    } cache[CACHED_CHUNKS];
+    uint64_t uses;
+};
+
+struct trace {
+    struct chunk_file file;
+    ARRAY(struct command) commands;
+    char *notes[MAX_NOTES];
+    unsigned note_count;
+    char hash[SHA256_TEXT];
+    struct trace_scratch scratch[MAX_THREADS];
+};
+
+/* Whether a file that starts with these bytes is a trace.bin, whole or not. */
+bool trace_recognise(const void *start, size_t size);
+
+/* Takes over the descriptor, even on failure. `name` must outlive the trace. */
+struct trace *trace_open(int fd, const char *name, struct error *err);
+void trace_close(struct trace *trace);
+
+/* Loads the kernel that a command's target names. Call it on thread 0. */
+struct kernel *trace_load_kernel(void *trace, uint64_t handle, struct error *err);
+
+/* Copies the file to `fd`, or just reads it if that is -1, and checks it against its hash. */
+bool trace_verify(const struct trace *trace, int fd, const char *name,
+                  const struct progress *progress, struct error *err);
+
+#endif
