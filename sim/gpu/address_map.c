@@ -1,0 +1,23 @@
+#include "gpu/address_map.h"
+
+#include "kernel/op.h"
+
+static struct divisor lines_in(uint64_t bytes)
+{
+    return divisor_of((uint32_t)(bytes / LINE_BYTES));
+}
+
+void address_map_init(struct address_map *map, const struct config *config)
+{
+    uint32_t partitions = (uint32_t)min_u64(config->l2_partitions, config->l2_slices);
+    *map = (struct address_map){.partitions = divisor_of(partitions),
+                                .page_lines = lines_in(config->l2_page),
+                                .channels = divisor_of(config->hbm_channels),
+                                .piece_lines = lines_in(config->hbm_interleave),
+                                .row_lines = lines_in(config->hbm_row_size),
+                                .banks = divisor_of(config->hbm_banks)};
+    for (uint32_t i = 0; i < partitions; i++) {
+        map->first_slice[i] = i * config->l2_slices / partitions;
+        map->slices[i] = divisor_of((i + 1) * config->l2_slices / partitions - map->first_slice[i]);
+    }
+}

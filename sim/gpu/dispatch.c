@@ -1,0 +1,103 @@
+#include "gpu/dispatch.h"
+
+#include <string.h>
+
+bool dispatcher_init(struct dispatcher *dispatcher, const struct config *config)
+{
+    *dispatcher = (struct dispatcher){.loads = calloc(config->sm_count, sizeof *dispatcher->loads),
+                                      .interval = time_for(1, config->dispatch_rate)};
+    return dispatcher->loads != NULL;
+}
+
+void dispatcher_free(struct dispatcher *dispatcher)
+{
+    free(dispatcher->loads);
+}
+
+void dispatcher_enqueue(struct dispatcher *dispatcher, unsigned job, sim_time now)
+{
+    dispatcher->queue[dispatcher->queued++] = (uint8_t)job;
+    dispatcher->free_at = max_u64(dispatcher->free_at, now);
+}
+
+/* An SM can change its carve-out only while it is empty. */
+static bool fits(const struct config *config, const struct sm_load *load, const struct job *job,
+                 unsigned sm)
+{
+    const struct demand *demand = &job->demand;
+    return job->resident[sm] < job->occupancy.blocks && load->blocks < config->sm_max_blocks &&
+           load->warps + demand->warps <= config->sm_max_warps &&
+           load->registers + demand->registers <= config->sm_registers &&
+           (!load->blocks || load->shared + demand->shared <= load->carveout);
+}
+
+static void occupy(struct sm_load *load, struct job *job, unsigned sm)
+{
+    if (load->blocks++ == 0)
+        load->carveout = job->demand.carveout;
+    load->warps += job->demand.warps;
+    load->registers += job->demand.registers;
+    load->shared += job->demand.shared;
+    job->resident[sm]++;
+}
+
+static void vacate(struct sm_load *load, struct job *job, unsigned sm)
+{
+    load->blocks--;
+    load->warps -= job->demand.warps;
+    load->registers -= job->demand.registers;
+    load->shared -= job->demand.shared;
+    job->resident[sm]--;
+}
+
+void dispatcher_release(struct dispatcher *dispatcher, struct job *job, unsigned sm, sim_time now)
+{
+    vacate(&dispatcher->loads[sm], job, sm);
+    dispatcher->full = false;
+    dispatcher->free_at = max_u64(dispatcher->free_at, now);
+}
+
+/* Finds SMs for all `count` blocks, or for none. */
+static bool place(struct dispatcher *dispatcher, const struct config *config, struct job *job,
+                  unsigned count, unsigned *sms)
+{
+    unsigned placed = 0, sm = dispatcher->next_sm;
+    for (unsigned refusals = 0; placed < count && refusals < config->sm_count; refusals++) {
+        if (fits(config, &dispatcher->loads[sm], job, sm)) {
+            occupy(&dispatcher->loads[sm], job, sm);
+            sms[placed++] = sm;
+            refusals = -1U;
+        }
+        sm = sm + 1 == config->sm_count ? 0 : sm + 1;
+    }
+    if (placed == count) {
+        dispatcher->next_sm = sm;
+        return true;
+    }
+    while (placed--)
+        vacate(&dispatcher->loads[sms[placed]], job, sms[placed]);
+    return false;
+}
+
+void dispatcher_step(struct dispatcher *dispatcher, struct chip *chip, struct outbox *outbox)
+{
+    struct job *job = &chip->jobs[dispatcher->queue[0]];
+    unsigned sms[MAX_CLUSTER_BLOCKS];
+    unsigned count =
+        (unsigned)min_u64(volume(job->kernel->launch.cluster), job->parts - job->parts_started);
+    dispatcher->full = !place(dispatcher, chip->config, job, count, sms);
+    if (dispatcher->full)
+        return;
+    for (unsigned i = 0; i < count; i++) {
+        struct message start = {.time = dispatcher->free_at,
+                                .line = job->parts_started++,
+                                .value = (uint32_t)dispatcher->loads[sms[i]].carveout,
+                                .source = chip->dispatcher,
+                                .kind = MSG_START,
+                                .job = dispatcher->queue[0]};
+        outbox_post(outbox, sms[i], LANE_REQUEST, &start);
+    }
+    dispatcher->free_at += count * dispatcher->interval;
+    if (job->parts_started == job->parts)
+        memmove(dispatcher->queue, dispatcher->queue + 1, --dispatcher->queued);
+}

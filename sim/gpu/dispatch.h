@@ -1,0 +1,35 @@
+/* Places blocks on SMs, a cluster at a time, in turn and as their resources allow. */
+#ifndef GPUSIM_GPU_DISPATCH_H
+#define GPUSIM_GPU_DISPATCH_H
+
+#include "gpu/chip.h"
+
+struct dispatcher {
+    struct sm_load {
+        uint32_t blocks, warps, registers;
+        uint64_t shared, carveout;
+    } * loads;
+    unsigned next_sm;
+    sim_time interval, free_at;
+    bool full; /* the next cluster did not fit, and no block has left since */
+
+    /* Launched kernels. Each places all its blocks before the next places any. */
+    uint8_t queue[MAX_JOBS];
+    unsigned queued;
+};
+
+bool dispatcher_init(struct dispatcher *dispatcher, const struct config *config);
+void dispatcher_free(struct dispatcher *dispatcher);
+
+void dispatcher_enqueue(struct dispatcher *dispatcher, unsigned job, sim_time now);
+void dispatcher_release(struct dispatcher *dispatcher, struct job *job, unsigned sm, sim_time now);
+
+static inline sim_time dispatcher_next(const struct dispatcher *dispatcher)
+{
+    return dispatcher->queued && !dispatcher->full ? dispatcher->free_at : NEVER;
+}
+
+/* Tries to place the next cluster, at dispatcher_next. */
+void dispatcher_step(struct dispatcher *dispatcher, struct chip *chip, struct outbox *outbox);
+
+#endif

@@ -1,0 +1,374 @@
+/* The GPU's command processor: starts and ends jobs between windows, at their exact times. */
+#include "gpu/gpu.h"
+
+#include <inttypes.h>
+
+#include "gpu/dispatch.h"
+#include "gpu/streams.h"
+#include "gpu/units.h"
+#include "gpu/windows.h"
+
+#define TIME_LIMIT_SECONDS 3600
+
+struct gpu {
+    struct chip chip;
+    struct windows windows;
+    struct dispatcher dispatcher;
+    struct streams streams;
+    struct inbox notices; /* of blocks and copies that are done */
+    struct engine_options options;
+    struct gpu_hooks hooks;
+
+    sim_time now;
+    bool has_new_commands, copying;
+    unsigned kernels;   /* under way */
+    unsigned job_slots; /* that have ever been used */
+    uint64_t serials, instructions;
+
+    /* Kernels overlap, so a run's time is what their intervals cover. */
+    struct cover under_way, under_way_cycles, running;
+    struct stats times;
+    sim_time running_time;
+};
+
+bool gpu_check_config(const struct config *config, struct error *err)
+{
+    struct chip *chip = calloc(1, sizeof *chip);
+    bool ok = chip ? chip_init(chip, config, err) : fail_memory(err);
+    free(chip);
+    return ok;
+}
+
+struct gpu *gpu_create(const struct config *config, const struct engine_options *options,
+                       const struct gpu_hooks *hooks, struct error *err)
+{
+    struct gpu *gpu = calloc(1, sizeof *gpu);
+    if (!gpu) {
+        (void)fail_memory(err);
+        return NULL;
+    }
+    gpu->options = *options;
+    gpu->hooks = *hooks;
+    if (chip_init(&gpu->chip, config, err) &&
+        (dispatcher_init(&gpu->dispatcher, config) || fail_memory(err)) &&
+        windows_init(&gpu->windows, &gpu->chip, (unsigned)max_u64(options->threads, 1), err)) {
+        gpu->windows.visit_all = gpu->chip.every_cycle = options->every_cycle;
+        return gpu;
+    }
+    gpu_destroy(gpu);
+    return NULL;
+}
+
+static void free_job(struct gpu *gpu, unsigned slot)
+{
+    for (unsigned i = 0; i < gpu->windows.threads; i++) {
+        free(gpu->windows.workers[i].tallies[slot]);
+        gpu->windows.workers[i].tallies[slot] = NULL;
+    }
+    job_clear(&gpu->chip.jobs[slot]);
+}
+
+void gpu_destroy(struct gpu *gpu)
+{
+    if (!gpu)
+        return;
+    for (unsigned slot = 0; slot < gpu->job_slots; slot++)
+        free_job(gpu, slot);
+    windows_free(&gpu->windows);
+    dispatcher_free(&gpu->dispatcher);
+    streams_free(&gpu->streams);
+    free(gpu->notices.items);
+    free(gpu);
+}
+
+static bool load_kernel(const struct gpu *gpu, struct job *job, struct error *err)
+{
+    const struct kernel_loader *loader = &gpu->hooks.loader;
+    struct kernel *kernel = loader->load(loader->context, job->command.target, err);
+    return kernel && job_prepare_kernel(job, gpu->chip.config, kernel, err);
+}
+
+static bool check_kind(const struct config *config, const struct command *command,
+                       struct error *err)
+{
+    if (command->device || command->kind == COMMAND_COPY_PEER ||
+        command->kind == COMMAND_COLLECTIVE)
+        return fail(err, "the trace uses several devices, but %s is one GPU", config->name);
+    if (command->bytes > config->hbm_capacity)
+        return fail(err, "a host copy of %" PRIu64 " bytes does not fit: hbm.capacity is %s",
+                    command->bytes, config->settings[PARAM_hbm_capacity].text);
+    return (double)command->bytes / copy_rate(config) < TIME_LIMIT_SECONDS / 4.0 ||
+           fail(err, "a host copy of %" PRIu64 " bytes would take over 15 minutes", command->bytes);
+}
+
+bool gpu_check_command(const struct gpu *gpu, const struct command *command, struct error *err)
+{
+    struct job job = {.command = *command};
+    bool ok = check_kind(gpu->chip.config, command, err) &&
+              (command->kind != COMMAND_KERNEL || load_kernel(gpu, &job, err));
+    job_clear(&job);
+    return ok;
+}
+
+bool gpu_submit(struct gpu *gpu, const struct command *command, struct error *err)
+{
+    gpu->has_new_commands = true;
+    gpu->instructions += command->instructions;
+    return check_kind(gpu->chip.config, command, err) && streams_add(&gpu->streams, command, err);
+}
+
+static bool start_job(struct gpu *gpu, uint64_t number, struct error *err)
+{
+    struct chip *chip = &gpu->chip;
+    unsigned slot = 0;
+    while (chip->jobs[slot].phase != JOB_FREE)
+        slot++;
+    gpu->job_slots = (unsigned)max_u64(gpu->job_slots, slot + 1);
+    struct job *job = &chip->jobs[slot];
+    *job = (struct job){.number = number,
+                        .serial = ++gpu->serials,
+                        .command = gpu->streams.commands.items[number].command,
+                        .start = gpu->now,
+                        .start_cycle = clock_cycle(&chip->sm_clock, gpu->now)};
+
+    if (job->command.kind == COMMAND_KERNEL) {
+        if (!load_kernel(gpu, job, err))
+            return false;
+        job->phase = JOB_LAUNCHING;
+        job->due = gpu->now + chip->launch_cost;
+        gpu->kernels++;
+        cover_begin(&gpu->under_way, gpu->now);
+        cover_begin(&gpu->under_way_cycles, job->start_cycle);
+    } else {
+        struct message start = {
+            .time = gpu->now, .source = chip->dispatcher, .kind = MSG_START, .job = (uint8_t)slot};
+        outbox_post(gpu->windows.posting, chip->copy_engine, LANE_REQUEST, &start);
+        job->phase = JOB_RUNNING;
+        job->parts = 1;
+        gpu->copying = true;
+    }
+    for (unsigned i = 0; i < gpu->windows.threads; i++) {
+        gpu->windows.workers[i].tallies[slot] = tally_create(job);
+        if (!gpu->windows.workers[i].tallies[slot])
+            return fail_memory(err);
+    }
+    return true;
+}
+
+static bool start_jobs(struct gpu *gpu, struct error *err)
+{
+    gpu->has_new_commands = false;
+    for (uint64_t number;
+         streams_start(&gpu->streams, gpu->kernels < gpu->chip.config->dispatch_max_kernels,
+                       !gpu->copying, &number);)
+        if (!start_job(gpu, number, err))
+            return false;
+    return true;
+}
+
+static bool report_kernel(struct gpu *gpu, unsigned slot, struct error *err)
+{
+    const struct job *job = &gpu->chip.jobs[slot];
+    uint64_t cycle = clock_cycle(&gpu->chip.sm_clock, gpu->now);
+    gpu->times.time += cover_end(&gpu->under_way, gpu->now);
+    gpu->times.cycles += cover_end(&gpu->under_way_cycles, cycle);
+    gpu->running_time += cover_end(&gpu->running, gpu->now);
+
+    struct tally *sum = gpu->windows.workers[0].tallies[slot];
+    for (unsigned i = 1; i < gpu->windows.threads; i++)
+        tally_add(job, sum, gpu->windows.workers[i].tallies[slot]);
+    struct kernel_stats stats = {.name = job->kernel->name,
+                                 .stream = job->command.stream,
+                                 .command = job->number,
+                                 .start = job->start,
+                                 .launch = job->kernel->launch,
+                                 .occupancy = job->occupancy,
+                                 .stats = {.time = gpu->now - job->start,
+                                           .launch_time = gpu->chip.launch_cost,
+                                           .cycles = cycle - job->start_cycle}};
+    job_summarise(job, sum, &stats.stats);
+    return !gpu->hooks.kernel_done ||
+           gpu->hooks.kernel_done(gpu->hooks.context, &stats, job->kernel, sum->ops, err);
+}
+
+static bool end_job(struct gpu *gpu, unsigned slot, struct error *err)
+{
+    const struct job *job = &gpu->chip.jobs[slot];
+    if (job->kernel) {
+        gpu->kernels--;
+        if (!report_kernel(gpu, slot, err))
+            return false;
+    } else {
+        gpu->copying = false;
+        gpu->times.copy_time += gpu->now - job->start;
+    }
+    streams_finish(&gpu->streams, job->number);
+    free_job(gpu, slot);
+    return start_jobs(gpu, err);
+}
+
+/* Word of the last write takes a turn-around to arrive, so the end is known a window ahead. */
+static void check_drained(struct gpu *gpu, unsigned slot)
+{
+    struct job *job = &gpu->chip.jobs[slot];
+    int64_t in_flight = 0;
+    sim_time last_write = 0;
+    for (unsigned i = 0; i < gpu->windows.threads; i++) {
+        in_flight += gpu->windows.workers[i].tallies[slot]->writes_in_flight;
+        last_write = max_u64(last_write, gpu->windows.workers[i].tallies[slot]->last_write);
+    }
+    if (in_flight)
+        return;
+    job->phase = JOB_ENDING;
+    job->due = max_u64(gpu->now, last_write ? last_write + chip_turnaround(&gpu->chip) : 0);
+}
+
+static void check_parts(struct gpu *gpu, unsigned slot)
+{
+    struct job *job = &gpu->chip.jobs[slot];
+    if (job->parts_done == job->parts) {
+        job->phase = JOB_DRAINING;
+        check_drained(gpu, slot);
+    }
+}
+
+static void take_notice(struct gpu *gpu, const struct message *notice)
+{
+    struct job *job = &gpu->chip.jobs[notice->job];
+    if (job->kernel)
+        dispatcher_release(&gpu->dispatcher, job, notice->source, gpu->now);
+    job->parts_done++;
+    check_parts(gpu, notice->job);
+}
+
+static void end_launch(struct gpu *gpu, unsigned slot)
+{
+    gpu->chip.jobs[slot].phase = JOB_RUNNING;
+    cover_begin(&gpu->running, gpu->now);
+    if (gpu->chip.jobs[slot].parts)
+        dispatcher_enqueue(&gpu->dispatcher, slot, gpu->now);
+    check_parts(gpu, slot);
+}
+
+/* The job whose launch or end is due first; among equals, the one that started first. */
+static sim_time next_job(const struct gpu *gpu, unsigned *chosen)
+{
+    const struct job *first = NULL;
+    for (unsigned slot = 0; slot < gpu->job_slots; slot++) {
+        const struct job *job = &gpu->chip.jobs[slot];
+        if ((job->phase == JOB_LAUNCHING || job->phase == JOB_ENDING) &&
+            (!first || job->due < first->due ||
+             (job->due == first->due && job->serial < first->serial))) {
+            first = job;
+            *chosen = slot;
+        }
+    }
+    return first ? first->due : NEVER;
+}
+
+static sim_time next_event(const struct gpu *gpu, unsigned *slot)
+{
+    return min_u64(next_job(gpu, slot),
+                   min_u64(inbox_time(&gpu->notices), dispatcher_next(&gpu->dispatcher)));
+}
+
+static bool process_events(struct gpu *gpu, sim_time end, struct error *err)
+{
+    unsigned slot = 0;
+    for (sim_time next; (next = next_event(gpu, &slot)) < end;) {
+        gpu->now = next;
+        if (next == inbox_time(&gpu->notices))
+            take_notice(gpu, inbox_pop(&gpu->notices));
+        else if (next == dispatcher_next(&gpu->dispatcher))
+            dispatcher_step(&gpu->dispatcher, &gpu->chip, gpu->windows.posting);
+        else if (gpu->chip.jobs[slot].phase == JOB_LAUNCHING)
+            end_launch(gpu, slot);
+        else if (!end_job(gpu, slot, err))
+            return false;
+    }
+    return true;
+}
+
+static bool finish_window(struct gpu *gpu, struct error *err)
+{
+    const struct windows *windows = &gpu->windows;
+    if (!inbox_collect(&gpu->notices, windows->posting, windows->threads, gpu->chip.dispatcher,
+                       LANE_REQUEST))
+        return fail_memory(err);
+    for (unsigned slot = 0; slot < gpu->job_slots; slot++)
+        if (gpu->chip.jobs[slot].phase == JOB_DRAINING)
+            check_drained(gpu, slot);
+
+    uint64_t begun = 0;
+    for (unsigned i = 0; i < windows->threads; i++)
+        begun += windows->workers[i].instructions;
+    return progress_report(&gpu->hooks.progress, "simulating",
+                           (double)begun / ((double)gpu->instructions + 1), err);
+}
+
+/* Each window starts at the next thing that happens, so idle time costs nothing. */
+static bool simulate(struct gpu *gpu, sim_time until, struct error *err)
+{
+    if (gpu->has_new_commands && !start_jobs(gpu, err))
+        return false;
+    sim_time length = chip_lookahead(&gpu->chip);
+    if (gpu->options.window)
+        length = min_u64(length, gpu->options.window * gpu->chip.sm_clock.period);
+    for (;;) {
+        unsigned slot;
+        sim_time start = min_u64(next_event(gpu, &slot), windows_next(&gpu->windows));
+        if (start >= until)
+            return true;
+        if ((double)start > TIME_LIMIT_SECONDS * FS_PER_SECOND)
+            return fail(err, "the run is longer than the limit of one simulated hour");
+        sim_time end = min_u64(start + length, until);
+        if (!process_events(gpu, end, err) || !windows_run(&gpu->windows, end, err) ||
+            !finish_window(gpu, err))
+            return false;
+    }
+}
+
+bool gpu_advance(struct gpu *gpu, sim_time time, struct error *err)
+{
+    if (!simulate(gpu, time, err))
+        return false;
+    gpu->now = max_u64(gpu->now, time);
+    return true;
+}
+
+bool gpu_finish(struct gpu *gpu, struct error *err)
+{
+    enum { WARPS_SHOWN = 8 };
+    if (!simulate(gpu, NEVER, err))
+        return false;
+    if (!gpu->streams.unfinished)
+        return true;
+    error_set(err, ST_DEADLOCK, "deadlock: no warp can go on");
+    unsigned budget = WARPS_SHOWN, stuck = 0;
+    for (unsigned sm = 0; sm < gpu->chip.config->sm_count; sm++)
+        stuck += sm_describe_waits(gpu->windows.units[sm], &budget, err);
+    if (stuck > WARPS_SHOWN)
+        error_append(err, "\n  and %u more warps", stuck - WARPS_SHOWN);
+    return false;
+}
+
+sim_time gpu_now(const struct gpu *gpu)
+{
+    return gpu->now;
+}
+
+void gpu_set_sm_clock(struct gpu *gpu, double hertz)
+{
+    clock_set_rate(&gpu->chip.sm_clock, gpu->now, hertz);
+    windows_wake_all(&gpu->windows, gpu->now);
+}
+
+void gpu_take_times(struct gpu *gpu, struct stats *stats)
+{
+    stats->time = gpu->times.time;
+    stats->launch_time = gpu->times.time - gpu->running_time;
+    stats->copy_time = gpu->times.copy_time;
+    stats->cycles = gpu->times.cycles;
+    gpu->times = (struct stats){0};
+    gpu->running_time = 0;
+}

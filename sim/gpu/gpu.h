@@ -1,0 +1,55 @@
+/* One GPU. It is resumable: submit commands, advance to a time, read the time, and go on. */
+#ifndef GPUSIM_GPU_GPU_H
+#define GPUSIM_GPU_GPU_H
+
+#include "base/progress.h"
+#include "config/config.h"
+#include "kernel/command.h"
+#include "stats/stats.h"
+
+/* How the host runs the model. None of this changes a result, and the tests check that. */
+struct engine_options {
+    unsigned threads;
+    unsigned window;  /* the longest window, in SM cycles; 0 for the longest that is safe */
+    bool every_cycle; /* visit every unit in every window, and every sub-core in every cycle */
+};
+
+struct gpu_hooks {
+    struct kernel_loader loader;
+    /* Called as each kernel ends, with a row for each of its ops. May be NULL. */
+    bool (*kernel_done)(void *context, const struct kernel_stats *stats,
+                        const struct kernel *kernel, const struct op_stats *op_stats,
+                        struct error *err);
+    void *context;
+    struct progress progress;
+};
+
+/* The config must outlive the GPU. After any error, the GPU can only be destroyed. */
+struct gpu *gpu_create(const struct config *config, const struct engine_options *options,
+                       const struct gpu_hooks *hooks, struct error *err);
+void gpu_destroy(struct gpu *gpu);
+
+/* Checks the names in a config without building anything. */
+bool gpu_check_config(const struct config *config, struct error *err);
+
+/* Checks that a command could run, so that a long trace fails at once and not at its turn. */
+bool gpu_check_command(const struct gpu *gpu, const struct command *command, struct error *err);
+
+/* Queues a command at the present time. Commands are numbered from 0, for waits to name. */
+bool gpu_submit(struct gpu *gpu, const struct command *command, struct error *err);
+
+/* Simulates everything before `time`. */
+bool gpu_advance(struct gpu *gpu, sim_time time, struct error *err);
+
+/* Simulates until every command is done, or reports a deadlock. Caches keep their contents. */
+bool gpu_finish(struct gpu *gpu, struct error *err);
+
+sim_time gpu_now(const struct gpu *gpu);
+
+/* From now on. L2, HBM and the network keep their own time. */
+void gpu_set_sm_clock(struct gpu *gpu, double hertz);
+
+/* Gives the times and cycles that commands have taken since the last call. */
+void gpu_take_times(struct gpu *gpu, struct stats *stats);
+
+#endif

@@ -1,0 +1,57 @@
+#include "gpu/job.h"
+
+#include <stdlib.h>
+
+#include "base/array.h"
+
+bool job_prepare_kernel(struct job *job, const struct config *config, struct kernel *kernel,
+                        struct error *err)
+{
+    job->kernel = kernel;
+    job->parts = kernel->block_count;
+    if (!occupancy_of(config, &kernel->launch, &job->demand, &job->occupancy, err) ||
+        !program_build(&job->program, config, kernel, err))
+        return err->status == ST_BAD_INPUT &&
+               fail_at(err, "kernel %s on %s", kernel_short_name(kernel->name).text, config->name);
+    job->resident = calloc(config->sm_count, sizeof *job->resident);
+    job->active = calloc(config->sm_count, sizeof *job->active);
+    return (job->resident && job->active) || fail_memory(err);
+}
+
+void job_clear(struct job *job)
+{
+    program_free(&job->program);
+    kernel_free(job->kernel);
+    free(job->resident);
+    free(job->active);
+    *job = (struct job){0};
+}
+
+static uint32_t op_count(const struct job *job)
+{
+    return job->kernel ? job->kernel->op_count : 0;
+}
+
+struct tally *tally_create(const struct job *job)
+{
+    return calloc_aligned(1, sizeof(struct tally) + op_count(job) * sizeof(struct op_stats));
+}
+
+void tally_add(const struct job *job, struct tally *sum, const struct tally *more)
+{
+    counters_add(&sum->counters, &more->counters);
+    for (uint32_t i = 0; i < op_count(job); i++)
+        op_stats_add(&sum->ops[i], &more->ops[i]);
+}
+
+void job_summarise(const struct job *job, const struct tally *tally, struct stats *stats)
+{
+    stats->counters = tally->counters;
+    for (uint32_t i = 0; i < op_count(job); i++) {
+        const struct op_stats *counted = &tally->ops[i];
+        const struct timed_op *timed = &job->program.ops[i];
+        op_stats_add(&stats->ops, counted);
+        stats->flops += (double)counted->thread_instructions * op_lane_flops(&job->kernel->ops[i]);
+        stats->counters.pipe_ticks[timed->pipe] += counted->states[STATE_selected] * timed->ticks;
+    }
+}

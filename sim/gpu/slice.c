@@ -1,0 +1,340 @@
+/*
+ * An L2 slice: write-back, with one lookup a cycle and one data port. SMs talk only to slices of
+ * their own partition. For a line whose home is elsewhere, the slice passes the request on, and
+ * keeps a copy of what is read.
+ */
+#include "gpu/polls.h"
+#include "gpu/units.h"
+#include "memory/misses.h"
+
+struct slice {
+    struct unit unit;
+    const struct chip *chip;
+    struct worker *worker;
+    unsigned partition;
+    struct cache cache;
+    /* Apart, so that two partitions whose queues are full of each other's work cannot deadlock. */
+    struct misses to_dram, to_peer;
+    bool stalled[LANE_COUNT]; /* the lane's first request waits for room in those */
+    sim_time now, tags_free, port_free, link_free;
+    sim_time period, link_per_sector;
+    uint8_t data_cycles[LINE_SECTORS + 1]; /* by the number of sectors */
+    struct polls polls;
+};
+
+static struct counters *counters(const struct slice *slice, unsigned job)
+{
+    return &slice->worker->tallies[job]->counters;
+}
+
+static bool is_slice(const struct chip *chip, unsigned unit)
+{
+    return unit >= chip->first_slice && unit < chip->first_channel;
+}
+
+static bool returns_data(unsigned kind)
+{
+    return kind == MSG_READ || kind == MSG_ATOMIC;
+}
+
+/* Queues for the data port, to move some sectors. Gives when that is done. */
+static sim_time use_port(struct slice *slice, unsigned job, unsigned sectors, sim_time at_least)
+{
+    uint64_t cycles = slice->data_cycles[sector_count(sectors)];
+    sim_time busy = cycles * slice->period;
+    if (at_least > busy) {
+        busy = at_least;
+        cycles = busy / slice->period;
+    }
+    counters(slice, job)->l2_data_cycles += cycles;
+    slice->port_free = max_u64(slice->port_free, slice->now) + busy;
+    return slice->port_free;
+}
+
+static void send_to_peer(struct slice *slice, unsigned peer, enum lane lane,
+                         struct message *message, bool with_data)
+{
+    if (with_data) {
+        slice->link_free = max_u64(slice->link_free, message->time) +
+                           sector_count(message->sectors) * slice->link_per_sector;
+        message->time = slice->link_free;
+        counters(slice, message->job)->l2_link_bytes += sector_bytes(message->sectors);
+    }
+    message->time += slice->chip->config->l2_link_latency;
+    message->source = slice->unit.number;
+    outbox_post(slice->worker->outbox, peer, lane, message);
+}
+
+static void send_to_dram(struct slice *slice, struct message *message)
+{
+    const struct chip *chip = slice->chip;
+    message->time += chip->config->hbm_latency;
+    message->source = slice->unit.number;
+    outbox_post(slice->worker->outbox,
+                chip->first_channel + channel_of(&chip->map, message->line).index, LANE_REQUEST,
+                message);
+}
+
+static void answer(struct slice *slice, struct waiter asker, sim_time time)
+{
+    struct message reply = {.time = time,
+                            .source = slice->unit.number,
+                            .id = asker.id,
+                            .kind = returns_data(asker.kind) ? MSG_DATA : MSG_ACK,
+                            .job = asker.job,
+                            .sectors = asker.sectors};
+    if (is_slice(slice->chip, asker.source)) {
+        send_to_peer(slice, asker.source, LANE_REPLY, &reply, reply.kind == MSG_DATA);
+    } else {
+        reply.time += slice->chip->config->noc_latency;
+        outbox_post(slice->worker->outbox, asker.source, LANE_REPLY, &reply);
+    }
+}
+
+static void make_room(struct slice *slice, struct cache_place *place, uint8_t job, sim_time time)
+{
+    struct cache_line evicted;
+    cache_insert(&slice->cache, place, &evicted);
+    if (evicted.miss) {
+        bool was_home = home_partition(&slice->chip->map, evicted.tag) == slice->partition;
+        misses_evict(was_home ? &slice->to_dram : &slice->to_peer, &evicted);
+    }
+    if (!evicted.dirty)
+        return;
+    struct message write = {
+        .time = time, .line = evicted.tag, .kind = MSG_WRITE, .job = job, .sectors = evicted.dirty};
+    send_to_dram(slice, &write);
+    slice->to_dram.in_flight++;
+    slice->worker->tallies[job]->writes_in_flight++;
+    counters(slice, job)->l2_writeback_sectors += sector_count(evicted.dirty);
+}
+
+static void update_polls(struct slice *slice, const struct message *message, sim_time time)
+{
+    struct message wake = {.time = time + slice->chip->config->noc_latency,
+                           .source = slice->unit.number,
+                           .kind = MSG_WAKE};
+    polls_update(&slice->polls, slice->chip, slice->worker, message, &wake);
+}
+
+/* Changes a line at its home. Other partitions' copies go stale, but for the writer's own. */
+static void modify(struct slice *slice, struct cache_line *line, const struct message *request,
+                   sim_time time)
+{
+    const struct chip *chip = slice->chip;
+    line->dirty |= request->sectors;
+    if (request->kind == MSG_WRITE)
+        line->valid |= request->full;
+    for (unsigned other = 0; line->copied && other < chip->map.partitions.count; other++) {
+        unsigned peer = chip->first_slice + slice_of(&chip->map, other, request->line).index;
+        struct message stale = {.time = time,
+                                .line = request->line,
+                                .kind = MSG_INVALIDATE,
+                                .sectors = request->sectors};
+        if (other != slice->partition && peer != request->source)
+            send_to_peer(slice, peer, LANE_REPLY, &stale, false);
+    }
+    if (request->signals)
+        update_polls(slice, request, time);
+}
+
+static struct waiter waiter_for(const struct message *request, unsigned needs)
+{
+    return (struct waiter){.id = request->id,
+                           .source = request->source,
+                           .needs = (uint8_t)needs,
+                           .sectors = request->sectors,
+                           .kind = request->kind,
+                           .job = request->job};
+}
+
+/* Writes and atomics for another partition are done there. */
+static void pass_home(struct slice *slice, const struct message *request, struct cache_line *copy)
+{
+    if (copy && request->kind == MSG_WRITE)
+        copy->valid |= request->full;
+    else if (copy)
+        copy->valid &= (uint8_t)~request->sectors;
+    struct message onward = *request;
+    onward.time = slice->tags_free + slice->chip->config->l2_latency;
+    onward.id = misses_add(&slice->to_peer, NULL, waiter_for(request, request->sectors)).id;
+    send_to_peer(slice, slice->chip->first_slice + home_slice(&slice->chip->map, request->line),
+                 LANE_PEER, &onward, true);
+}
+
+static void fetch(struct slice *slice, const struct message *request, struct cache_line *line,
+                  unsigned missing, bool is_home, sim_time time)
+{
+    struct misses *misses = is_home ? &slice->to_dram : &slice->to_peer;
+    struct fetch fetch = misses_add(misses, line, waiter_for(request, missing));
+    struct counters *count = counters(slice, request->job);
+    count->l2_merges += sector_count(missing & ~(unsigned)fetch.sectors);
+    if (!fetch.sectors)
+        return;
+    struct message read = {.time = time,
+                           .line = request->line,
+                           .id = fetch.id,
+                           .kind = MSG_READ,
+                           .job = request->job,
+                           .sectors = fetch.sectors};
+    if (is_home) {
+        count->l2_misses += sector_count(fetch.sectors);
+        send_to_dram(slice, &read);
+    } else { /* the home slice counts these sectors as hits or misses */
+        send_to_peer(slice, slice->chip->first_slice + home_slice(&slice->chip->map, request->line),
+                     LANE_PEER, &read, false);
+    }
+}
+
+static void look_up(struct slice *slice, const struct message *request, struct cache_place *place,
+                    unsigned missing, bool is_home)
+{
+    const struct config *config = slice->chip->config;
+    sim_time time = slice->tags_free;
+    if (!missing || request->kind != MSG_READ)
+        time = use_port(slice, request->job, request->sectors,
+                        request->depth * config->l2_atomic_interval);
+    time += config->l2_latency;
+    if (place->line)
+        cache_touch(&slice->cache, place);
+    else
+        make_room(slice, place, request->job, time);
+
+    if (request->kind != MSG_WRITE)
+        counters(slice, request->job)->l2_hits += sector_count(request->sectors & ~missing);
+    if (request->kind != MSG_READ)
+        modify(slice, place->line, request, time);
+    else if (is_slice(slice->chip, request->source))
+        place->line->copied = true;
+
+    if (missing)
+        fetch(slice, request, place->line, missing, is_home, time);
+    else
+        answer(slice, waiter_for(request, 0), time);
+}
+
+/* False if the request must wait for room in a miss queue. */
+static bool serve(struct slice *slice, const struct message *request)
+{
+    const struct address_map *map = &slice->chip->map;
+    bool is_home = home_partition(map, request->line) == slice->partition;
+    struct cache_place place = cache_find(&slice->cache, request->line,
+                                          slice_of(map, slice->partition, request->line).rank);
+    unsigned valid = place.line ? place.line->valid : 0;
+    unsigned missing = request->kind == MSG_WRITE ? 0 : request->sectors & ~valid;
+
+    bool passes = !is_home && request->kind != MSG_READ;
+    bool needs_peer = passes || (!is_home && missing);
+    bool needs_dram = !passes && (!place.line || (is_home && missing)); /* to fill, or to evict */
+    if ((needs_peer && !misses_have_room(&slice->to_peer)) ||
+        (needs_dram && !misses_have_room(&slice->to_dram)))
+        return false;
+
+    struct counters *count = counters(slice, request->job);
+    count->l2_lookups++;
+    slice->tags_free = slice->now + slice->period;
+    if (!is_slice(slice->chip, request->source))
+        *(request->kind == MSG_READ    ? &count->l2_read_sectors
+          : request->kind == MSG_WRITE ? &count->l2_write_sectors
+                                       : &count->l2_atomic_sectors) +=
+            sector_count(request->sectors);
+    if (passes)
+        pass_home(slice, request, place.line);
+    else
+        look_up(slice, request, &place, missing, is_home);
+    return true;
+}
+
+static void take_reply(struct slice *slice, const struct message *reply)
+{
+    bool from_peer = is_slice(slice->chip, reply->source);
+    if (reply->kind == MSG_POLL) {
+        update_polls(slice, reply, slice->now + slice->chip->config->l2_latency);
+    } else if (reply->kind == MSG_INVALIDATE) {
+        uint64_t rank = slice_of(&slice->chip->map, slice->partition, reply->line).rank;
+        struct cache_line *copy = cache_find(&slice->cache, reply->line, rank).line;
+        if (copy)
+            copy->valid &= (uint8_t)~reply->sectors;
+    } else if (reply->kind == MSG_ACK && !from_peer) {
+        slice->to_dram.in_flight--;
+        tally_write_landed(slice->worker->tallies[reply->job], slice->now);
+    } else {
+        struct misses *misses = from_peer ? &slice->to_peer : &slice->to_dram;
+        for (uint16_t next = misses_fill(misses, reply->id, reply->sectors); next != NO_WAITER;) {
+            struct waiter waiter = misses_pop(misses, next);
+            answer(slice, waiter,
+                   returns_data(waiter.kind) ? use_port(slice, waiter.job, waiter.sectors, 0)
+                                             : slice->now);
+            next = waiter.next;
+        }
+    }
+    slice->stalled[LANE_REQUEST] = slice->stalled[LANE_PEER] = false;
+}
+
+static sim_time waiting_since(const struct slice *slice, enum lane lane)
+{
+    return slice->stalled[lane] ? NEVER : inbox_time(&slice->unit.inboxes[lane]);
+}
+
+static sim_time run(struct unit *unit, struct worker *worker, sim_time end)
+{
+    struct slice *slice = (struct slice *)unit;
+    slice->worker = worker;
+    for (;;) {
+        enum lane lane = waiting_since(slice, LANE_PEER) <= waiting_since(slice, LANE_REQUEST)
+                             ? LANE_PEER
+                             : LANE_REQUEST;
+        sim_time request =
+            max_u64(waiting_since(slice, lane), max_u64(slice->tags_free, slice->now));
+        sim_time reply = inbox_time(&unit->inboxes[LANE_REPLY]);
+        if (min_u64(request, reply) >= end)
+            return min_u64(request, reply);
+        slice->now = min_u64(request, reply);
+
+        struct inbox *inbox = &unit->inboxes[lane];
+        if (reply <= request) {
+            take_reply(slice, inbox_pop(&unit->inboxes[LANE_REPLY]));
+        } else if (serve(slice, inbox_peek(inbox))) {
+            inbox_pop(inbox);
+        } else {
+            slice->stalled[lane] = true;
+            counters(slice, inbox_peek(inbox)->job)->l2_queue_full++;
+        }
+    }
+}
+
+static void destroy(struct unit *unit)
+{
+    struct slice *slice = (struct slice *)unit;
+    cache_free(&slice->cache);
+    misses_free(&slice->to_dram);
+    misses_free(&slice->to_peer);
+    polls_free(&slice->polls);
+    free(slice);
+}
+
+struct unit *slice_create(const struct chip *chip, unsigned index)
+{
+    const struct config *config = chip->config;
+    const struct address_map *map = &chip->map;
+    struct slice *slice = calloc_aligned(1, sizeof *slice);
+    if (!slice)
+        return NULL;
+    slice->unit = (struct unit){.run = run, .destroy = destroy};
+    slice->chip = chip;
+    while (index >= map->first_slice[slice->partition] + map->slices[slice->partition].count)
+        slice->partition++;
+    slice->period = time_for(1, config->l2_clock);
+    slice->link_per_sector =
+        time_for(SECTOR_BYTES, config->l2_link_bandwidth / map->slices[slice->partition].count);
+    for (uint64_t sectors = 0; sectors <= LINE_SECTORS; sectors++)
+        slice->data_cycles[sectors] = (uint8_t)divide_up(sectors * SECTOR_BYTES, config->l2_width);
+
+    if (cache_init(&slice->cache, config->l2_size / LINE_BYTES / config->l2_slices, config->l2_ways,
+                   chip->l2_policy) &&
+        misses_init(&slice->to_dram, config->l2_miss_entries) &&
+        misses_init(&slice->to_peer, config->l2_miss_entries))
+        return &slice->unit;
+    destroy(&slice->unit);
+    return NULL;
+}

@@ -1,0 +1,111 @@
+/* A block's life on an SM: its warps take slots, run out of instructions, drain and leave. */
+#include <string.h>
+
+#include "gpu/sm/sm.h"
+
+static struct warp *take_slot(struct sm *sm)
+{
+    struct subcore *core = sm->cores;
+    for (unsigned i = 1; i < sm->core_count; i++)
+        if (sm->cores[i].warp_count < core->warp_count)
+            core = &sm->cores[i];
+    unsigned slot = lowest_bit(~core->occupied);
+    core->occupied |= bit(slot);
+    core->warp_count++;
+    core->launch_order[slot] = sm->warps_launched++;
+
+    struct warp *warp = &core->warps[slot];
+    struct warp_file *file = &sm->files[warp - sm->warps];
+    *warp = (struct warp){.slots = file->slots,
+                          .core = core,
+                          .file = file,
+                          .started = sm->now,
+                          .stores = warp->stores,
+                          .slot = (uint8_t)slot};
+    return warp;
+}
+
+void block_start(struct sm *sm, const struct message *start)
+{
+    const struct job *job = &sm->chip->jobs[start->job];
+    struct worker *worker = sm->worker;
+    struct block_source *source = job->kernel->blocks;
+    struct resident_block *block = sm->blocks;
+    while (block->streams)
+        block++;
+    block->streams = source->open(source, worker->thread, start->line, &worker->error);
+    if (!block->streams) {
+        worker->failed = true;
+        return;
+    }
+    if (sm->block_count++ == 0)
+        lsu_begin_kernel(sm, start);
+    cover_begin(&sm->active, sm->now);
+    cover_begin(&job->active[sm->unit.number], sm->now);
+
+    const unsigned warps = job->demand.warps;
+    block->close = source->close;
+    block->job = start->job;
+    block->end = sm->now;
+    block->alive = block->unfinished = (uint16_t)warps;
+    block->barriers_in_use = 0;
+    block->mbarriers.count = 0;
+    for (unsigned i = 0; i < warps; i++) {
+        struct warp *warp = block->warps[i] = take_slot(sm);
+        warp->job = start->job;
+        warp->block = block;
+        warp->cursor = block->streams->warps[i];
+        warp->index_in_block = (uint8_t)i;
+        memset(warp->slots, 0, job->program.slot_count * sizeof *warp->slots);
+        if (job->program.uses_groups)
+            memset(warp->file->groups, 0, sizeof warp->file->groups);
+    }
+    for (unsigned i = 0; i < warps; i++)
+        warp_start(sm, block->warps[i]);
+}
+
+/* `block->end` may be ahead of the SM's time. The dispatcher hears a turn-around later still. */
+static void block_end(struct sm *sm, struct resident_block *block)
+{
+    const struct chip *chip = sm->chip;
+    struct counters *count = &sm->worker->tallies[block->job]->counters;
+    count->blocks++;
+    count->any_active_cycles += cover_end(&sm->active, block->end);
+    count->sm_active_cycles +=
+        cover_end(&chip->jobs[block->job].active[sm->unit.number], block->end);
+    block->close(block->streams);
+    block->streams = NULL;
+    sm->block_count--;
+
+    struct message done = {.time = clock_time(&chip->sm_clock, block->end) + chip_turnaround(chip),
+                           .source = sm->unit.number,
+                           .kind = MSG_DONE,
+                           .job = block->job};
+    outbox_post(sm->worker->outbox, chip->dispatcher, LANE_REQUEST, &done);
+}
+
+void warp_drained(struct sm *sm, struct warp *warp)
+{
+    uint64_t end = max_u64(max_u64(warp->waiting_since, warp->busy_until), sm->now);
+    if (warp->op)
+        charge(sm, warp, STATE_drain, end - warp->waiting_since);
+    tally_of(sm, warp)->counters.warp_cycles += end - warp->started;
+    warp->wait = WAIT_NONE;
+    warp->core->occupied &= ~bit(warp->slot);
+    warp->core->warp_count--;
+
+    struct resident_block *block = warp->block;
+    block->end = max_u64(block->end, end);
+    if (--block->unfinished == 0)
+        block_end(sm, block);
+}
+
+void warp_exit(struct sm *sm, struct warp *warp, uint64_t cycle)
+{
+    warp->core->view.last_issued &= ~bit(warp->slot);
+    warp_wait(warp, WAIT_DRAIN, cycle);
+    warp->block->alive--;
+    sync_warp_exited(sm, warp->block, cycle);
+    if (!warp->accesses)
+        warp_drained(sm, warp);
+}

@@ -1,0 +1,363 @@
+/*
+ * A sub-core's issue stage. It is visited only in cycles when it might issue. A warp whose
+ * operands are due at a known time sleeps on a wheel, and every wait is charged in one step.
+ */
+#include "gpu/sm/sm.h"
+
+#define HOT static inline __attribute__((always_inline))
+
+/* The cycles before `cycle` in which the pipe was closed. */
+HOT uint64_t closed_before(const struct pipe_state *pipe, uint64_t cycle)
+{
+    return pipe->closed - (max_u64(pipe->free_at, cycle) - cycle);
+}
+
+/* `cycle` is the warp's ready cycle, or the end of a hold that covers it. */
+HOT void make_ready(struct subcore *core, struct warp *warp, unsigned slot, uint64_t cycle)
+{
+    struct pipe_state *pipe = &core->pipes[warp->op->pipe];
+    core->ready |= bit(slot);
+    pipe->wanted |= bit(slot);
+    warp->closed_mark = closed_before(pipe, cycle);
+    warp->held_mark = core->held - (cycle - warp->ready_at);
+}
+
+HOT void put_on_wheel(struct subcore *core, unsigned slot, uint64_t cycle)
+{
+    core->wheel[cycle % WHEEL_SLOTS] |= bit(slot);
+    core->wheel_used |= bit(cycle % WHEEL_SLOTS);
+    core->next_wake = min_u64(core->next_wake, cycle);
+}
+
+/* A warp that is a whole turn or more from ready stays where it is. */
+HOT void turn_wheel(struct subcore *core, uint64_t now)
+{
+    while (core->next_wake <= now) {
+        unsigned at = core->next_wake % WHEEL_SLOTS;
+        uint64_t staying = 0;
+        for (uint64_t rest = core->wheel[at]; rest; rest &= rest - 1) {
+            struct warp *warp = &core->warps[lowest_bit(rest)];
+            if (warp->ready_at <= now)
+                make_ready(core, warp, lowest_bit(rest), now);
+            else
+                staying |= bit(lowest_bit(rest));
+        }
+        core->wheel[at] = staying;
+        core->wheel_used &= ~((uint64_t)!staying << at);
+        uint64_t ahead = rotate_right(core->wheel_used, at + 1);
+        core->next_wake = ahead ? core->next_wake + 1 + lowest_bit(ahead) : NEVER;
+    }
+}
+
+HOT int64_t later(int64_t a, int64_t b)
+{
+    return a > b ? a : b;
+}
+
+/* When the op's registers allow it to issue. Its own results need only land after earlier ones. */
+HOT int64_t operands_due(const struct warp *warp, const struct timed_op *op)
+{
+    const int64_t *slots = warp->slots;
+    int64_t head_start = (int64_t)(op->latency - 1) << CAUSE_BITS;
+    int64_t due = later(later(slots[op->reads[0]], slots[op->reads[1]]),
+                        later(slots[op->reads[2]], slots[op->overwrite] - head_start));
+    for (unsigned i = 0; i < (unsigned)op->more_reads + op->more_writes; i++)
+        due = later(due, slots[op->more_slots[i]] - (i < op->more_reads ? 0 : head_start));
+    return due;
+}
+
+HOT bool is_pending(int64_t due)
+{
+    return due > RESULT_PENDING / 2;
+}
+
+void warp_wait(struct warp *warp, enum wait wait, uint64_t since)
+{
+    warp->wait = (uint8_t)wait;
+    warp->waiting_since = since;
+    if (wait == WAIT_REGISTERS || wait == WAIT_GROUP || wait == WAIT_POLL)
+        cover_begin(&warp->core->memory_wait, since);
+}
+
+static void end_memory_wait(struct sm *sm, struct warp *warp, uint64_t cycle)
+{
+    tally_of(sm, warp)->counters.memory_wait_cycles += cover_end(&warp->core->memory_wait, cycle);
+}
+
+/* Works out when the warp's op can issue, at `earliest` or later. False if a load must come first.
+ */
+HOT bool await_operands(struct sm *sm, struct warp *warp, uint64_t earliest)
+{
+    static const uint8_t states[] = {[CAUSE_FIXED] = STATE_wait,
+                                     [CAUSE_SHORT] = STATE_short_scoreboard,
+                                     [CAUSE_LONG] = STATE_long_scoreboard};
+    int64_t due = operands_due(warp, warp->op);
+    if (is_pending(due)) {
+        warp_wait(warp, WAIT_REGISTERS, earliest);
+        return false;
+    }
+    enum cause cause = due & (int64_t)low_bits(CAUSE_BITS);
+    warp->ready_at = max_u64(earliest, (uint64_t)due >> CAUSE_BITS);
+    charge(sm, warp, states[cause], warp->ready_at - earliest);
+    if (cause == CAUSE_LONG && warp->ready_at > earliest) {
+        cover_begin(&warp->core->memory_wait, earliest);
+        end_memory_wait(sm, warp, warp->ready_at);
+    }
+    return true;
+}
+
+/* For warps that are woken from outside their own sub-core's turn. */
+static void wake_at_ready(struct sm *sm, struct warp *warp)
+{
+    struct subcore *core = warp->core;
+    put_on_wheel(core, warp->slot, warp->ready_at);
+    sm->core_next[core->index] =
+        min_u64(sm->core_next[core->index], max_u64(warp->ready_at, core->held_until));
+}
+
+void warp_result_came(struct sm *sm, struct warp *warp)
+{
+    int64_t due = operands_due(warp, warp->op);
+    if (is_pending(due))
+        return;
+    warp->wait = WAIT_NONE;
+    warp->ready_at = max_u64(max_u64(warp->waiting_since, sm->now), (uint64_t)due >> CAUSE_BITS);
+    charge(sm, warp, STATE_long_scoreboard, warp->ready_at - warp->waiting_since);
+    end_memory_wait(sm, warp, warp->ready_at);
+    wake_at_ready(sm, warp);
+}
+
+/* Reads the warp's next step. False at the end of its stream. */
+static bool next_step(struct sm *sm, struct warp *warp)
+{
+    struct worker *worker = sm->worker;
+    struct step step;
+    enum cursor_state state =
+        warp->cursor->next_step(warp->cursor, worker->thread, &step, &worker->error);
+    worker->failed |= state == CURSOR_FAILED;
+    if (state != CURSOR_STEP)
+        return false;
+    const struct timed_op *previous = warp->op,
+                          *op = &sm->chip->jobs[warp->job].program.ops[step.op];
+    if (!previous || previous->action != ACTION_COMPUTE)
+        warp->reads_with_reuse = op->reads_fresh;
+    else if (op == previous + 1)
+        warp->reads_with_reuse = op->reads_after_previous;
+    else
+        warp->reads_with_reuse = bank_reads(op->op, previous->op, sm->config->sm_register_banks);
+    warp->op = op;
+    warp->ops_left = step.count - 1;
+    warp->mask = step.mask;
+    warp->lanes = (uint8_t)count_bits(step.mask);
+    worker->instructions += step.count;
+    return true;
+}
+
+/* Fetching after a branch takes time, and so does switching to another path of a divergent warp. */
+static uint64_t resolve_branch(struct sm *sm, struct warp *warp, const struct timed_op *previous,
+                               uint64_t earliest)
+{
+    bool jumps = !pc_follows(warp->op->op->pc, previous->op->pc);
+    uint64_t delay = jumps                                ? sm->config->sm_branch_latency - 1
+                     : previous->action == ACTION_CONTROL ? sm->config->sm_fallthrough_latency - 1
+                                                          : 0;
+    tally_of(sm, warp)->ops[previous->index].states[STATE_branch_resolving] += delay;
+    return earliest + delay;
+}
+
+/* Moves the warp to its next op. True if that has a ready cycle, and the warp must be scheduled. */
+HOT bool advance(struct sm *sm, struct warp *warp, uint64_t earliest)
+{
+    const struct timed_op *previous = warp->op;
+    bool may_jump = previous->action == ACTION_CONTROL;
+    if (warp->ops_left) {
+        warp->ops_left--;
+        warp->op = previous + 1;
+        warp->reads_with_reuse = previous[1].reads_after_previous;
+    } else {
+        uint32_t mask = warp->mask;
+        if (!next_step(sm, warp)) {
+            warp_exit(sm, warp, earliest);
+            return false;
+        }
+        may_jump |= mask != warp->mask;
+    }
+    if (may_jump)
+        earliest = resolve_branch(sm, warp, previous, earliest);
+    return await_operands(sm, warp, earliest);
+}
+
+void warp_start(struct sm *sm, struct warp *warp)
+{
+    if (!next_step(sm, warp))
+        warp_exit(sm, warp, sm->now);
+    else if (await_operands(sm, warp, sm->now))
+        wake_at_ready(sm, warp);
+}
+
+static void go_on(struct sm *sm, struct warp *warp, enum warp_state state, uint64_t since,
+                  uint64_t until)
+{
+    until = max_u64(until, since);
+    charge(sm, warp, state, until - since);
+    if (advance(sm, warp, until))
+        wake_at_ready(sm, warp);
+}
+
+void warp_delay(struct sm *sm, struct warp *warp, enum warp_state state, uint64_t until)
+{
+    go_on(sm, warp, state, sm->now + 1, until);
+}
+
+void warp_resume(struct sm *sm, struct warp *warp, uint64_t cycle)
+{
+    static const uint8_t states[] = {[WAIT_BARRIER] = STATE_barrier,
+                                     [WAIT_MBARRIER] = STATE_barrier,
+                                     [WAIT_FENCE] = STATE_membar,
+                                     [WAIT_GROUP] = STATE_long_scoreboard,
+                                     [WAIT_POLL] = STATE_long_scoreboard};
+    enum warp_state state = states[warp->wait];
+    warp->wait = WAIT_NONE;
+    if (state == STATE_long_scoreboard)
+        end_memory_wait(sm, warp, cycle);
+    go_on(sm, warp, state, warp->waiting_since, cycle);
+}
+
+HOT void occupy_pipe(struct subcore *core, const struct timed_op *op, uint64_t now,
+                     uint64_t queue_full_until)
+{
+    struct pipe_state *pipe = &core->pipes[op->pipe];
+    pipe->ticks = max_u64(pipe->ticks, now * TICKS_PER_CYCLE) + op->ticks;
+    pipe->free_at = max_u64(max_u64(pipe->ticks / TICKS_PER_CYCLE, queue_full_until), now + 1);
+    pipe->closed += pipe->free_at - (now + 1);
+    core->busy_pipes |= (uint32_t)(pipe->free_at > now + 1) << op->pipe;
+}
+
+void subcore_reopen(struct sm *sm, struct subcore *core, enum pipe which, uint64_t cycle)
+{
+    struct pipe_state *pipe = &core->pipes[which];
+    cycle = max_u64(max_u64(cycle, core->held_until), pipe->ticks / TICKS_PER_CYCLE);
+    pipe->closed -= pipe->free_at - cycle;
+    pipe->free_at = cycle;
+    if (pipe->wanted)
+        sm->core_next[core->index] = min_u64(sm->core_next[core->index], cycle);
+}
+
+/* Nothing issues during a hold, and its cycles do not also count as any pipe's. */
+static void hold_issue(struct subcore *core, uint64_t from, uint64_t cycles)
+{
+    core->held += cycles;
+    core->held_until = from + cycles;
+    for (uint32_t rest = core->busy_pipes; rest; rest &= rest - 1) {
+        struct pipe_state *pipe = &core->pipes[lowest_bit(rest)];
+        pipe->closed -= max_u64(min_u64(pipe->free_at, core->held_until), from) - from;
+    }
+}
+
+HOT void read_registers(const struct sm *sm, struct subcore *core, bank_counts reads, uint64_t now)
+{
+    uint64_t elapsed = min_u64(now - core->banks_as_of, 127);
+    core->bank_backlog = banks_minus(core->bank_backlog, elapsed) + reads;
+    core->banks_as_of = now;
+    bank_counts excess = banks_minus(core->bank_backlog, sm->config->sm_operand_buffer + 1);
+    if (excess)
+        hold_issue(core, now + 1, banks_longest(excess));
+}
+
+/* Splits the time since the warp became ready into its three possible causes. */
+HOT void account_issue(struct sm *sm, const struct subcore *core, const struct warp *warp,
+                       uint64_t now)
+{
+    const struct timed_op *op = warp->op;
+    struct tally *tally = tally_of(sm, warp);
+    struct op_stats *row = &tally->ops[op->index];
+    uint64_t throttled = core->pipes[op->pipe].closed - warp->closed_mark;
+    uint64_t held = core->held - warp->held_mark;
+    row->states[STATE_selected]++;
+    row->states[op->throttle] += throttled;
+    row->states[STATE_dispatch_stall] += held;
+    row->states[STATE_not_selected] += now - warp->ready_at - throttled - held;
+    row->thread_instructions += warp->lanes;
+    tally->counters.lanes[warp->lanes]++;
+    tally->counters.hidden_cycles += cover_includes(&core->memory_wait, now);
+}
+
+HOT void issue(struct sm *sm, struct subcore *core, unsigned slot, uint64_t now)
+{
+    struct warp *warp = &core->warps[slot];
+    const struct timed_op *op = warp->op;
+    account_issue(sm, core, warp, now);
+    core->ready &= ~bit(slot);
+    core->pipes[op->pipe].wanted &= ~bit(slot);
+    bool reuses = (core->view.last_issued >> slot) & sm->config->sm_operand_reuse;
+    core->view.last_issued = bit(slot);
+    core->view.last_slot = slot;
+    warp->busy_until = max_u64(warp->busy_until, now + op->latency);
+
+    /* An instruction with no active lane takes its turn in the pipe, and does nothing. */
+    enum action action = warp->mask ? op->action : ACTION_CONTROL;
+    uint64_t queue_full_until = 0;
+    if (action == ACTION_COMPUTE)
+        set_result_at(warp, op, now + op->latency);
+    else if (action == ACTION_SHARED)
+        queue_full_until = lsu_issue_shared(sm, warp);
+    else if (action == ACTION_GLOBAL)
+        queue_full_until = lsu_issue_global(sm, warp);
+    occupy_pipe(core, op, now, queue_full_until);
+    read_registers(sm, core, reuses ? warp->reads_with_reuse : op->reads_fresh, now);
+
+    if (action == ACTION_SYNC) {
+        sync_execute(sm, warp);
+    } else if (advance(sm, warp, now + 1)) {
+        uint64_t soonest = max_u64(now + 1, core->held_until);
+        if (warp->ready_at <= soonest)
+            make_ready(core, warp, slot, soonest);
+        else
+            put_on_wheel(core, slot, warp->ready_at);
+    }
+}
+
+/* The ready warps whose pipes are free. Lowers `*next` to when the first of the others' is. */
+HOT uint64_t eligible_warps(struct subcore *core, uint64_t now, uint64_t *next)
+{
+    uint64_t eligible = core->ready;
+    for (uint32_t rest = core->busy_pipes; rest; rest &= rest - 1) {
+        const struct pipe_state *pipe = &core->pipes[lowest_bit(rest)];
+        bool busy = pipe->free_at > now;
+        uint64_t blocked = pipe->wanted & -(uint64_t)busy;
+        core->busy_pipes &= ~((uint32_t)!busy << lowest_bit(rest));
+        eligible &= ~blocked;
+        *next = min_u64(*next, blocked ? pipe->free_at : NEVER);
+    }
+    return eligible;
+}
+
+/* Issues a warp if any can. Returns the next cycle in which one might. */
+HOT uint64_t step(struct sm *sm, struct subcore *core, uint64_t now)
+{
+    turn_wheel(core, now);
+    uint64_t next = core->next_wake;
+    core->view.ready = eligible_warps(core, now, &next);
+    if (!core->view.ready)
+        return next;
+    issue(sm, core, sm->chip->scheduler->pick(&core->view), now);
+    return max_u64(core->ready ? now + 1 : core->next_wake, core->held_until);
+}
+
+void subcores_run(struct sm *sm, uint64_t end)
+{
+    const bool every_cycle = sm->chip->every_cycle;
+    for (uint64_t now = sm->now; now < end;) {
+        sm->now = now;
+        if (sm->lsu.next <= now || every_cycle)
+            lsu_step(sm);
+        for (unsigned i = 0; i < sm->core_count; i++)
+            if (sm->core_next[i] <= now || (every_cycle && sm->cores[i].held_until <= now))
+                sm->core_next[i] = step(sm, &sm->cores[i], now);
+
+        uint64_t next = sm->lsu.next;
+        for (unsigned i = 0; i < sm->core_count; i++)
+            next = min_u64(next, sm->core_next[i]);
+        now = every_cycle ? now + 1 : next;
+    }
+}

@@ -1,0 +1,86 @@
+/* An SM as a unit: builds it, and runs its parts in order of time. */
+#include "gpu/sm/sm.h"
+
+#include "gpu/units.h"
+
+static uint64_t next_block(const struct sm *sm)
+{
+    sim_time time = inbox_time(&sm->unit.inboxes[LANE_REQUEST]);
+    return time < NEVER ? clock_cycle(&sm->chip->sm_clock, time) : NEVER;
+}
+
+static uint64_t next_cycle(const struct sm *sm)
+{
+    uint64_t next = min_u64(sm->next_block, sm->lsu.next);
+    for (unsigned i = 0; i < sm->core_count; i++)
+        next = min_u64(next, sm->core_next[i]);
+    return next;
+}
+
+static sim_time run(struct unit *unit, struct worker *worker, sim_time end_time)
+{
+    struct sm *sm = (struct sm *)unit;
+    const struct clock *clock = &sm->chip->sm_clock;
+    const uint64_t end = clock_cycle(clock, end_time);
+    sm->worker = worker;
+    sm->next_block = next_block(sm);
+    lsu_plan(sm);
+    for (;;) {
+        uint64_t next = next_cycle(sm);
+        if (next >= end || worker->failed)
+            return clock_time(clock, next);
+        sm->now = next;
+        for (; sm->next_block <= sm->now; sm->next_block = next_block(sm))
+            block_start(sm, inbox_pop(&unit->inboxes[LANE_REQUEST]));
+        subcores_run(sm, min_u64(end, sm->next_block));
+    }
+}
+
+static void destroy(struct unit *unit)
+{
+    struct sm *sm = (struct sm *)unit;
+    for (unsigned i = 0; sm->blocks && i < sm->config->sm_max_blocks; i++) {
+        if (sm->blocks[i].streams)
+            sm->blocks[i].close(sm->blocks[i].streams);
+        free(sm->blocks[i].mbarriers.items);
+    }
+    lsu_free(&sm->lsu);
+    free(sm->blocks);
+    free(sm->files);
+    free(sm->warps);
+    free(sm->cores);
+    free(sm);
+}
+
+struct unit *sm_create(const struct chip *chip, unsigned index)
+{
+    const struct config *config = chip->config;
+    struct sm *sm = calloc_aligned(1, sizeof *sm);
+    if (!sm)
+        return NULL;
+    sm->unit = (struct unit){.run = run, .destroy = destroy};
+    sm->chip = chip;
+    sm->config = config;
+    sm->partition = index % chip->map.partitions.count;
+    sm->core_count = config->sm_subcores;
+    sm->slots_per_core = (unsigned)divide_up(config->sm_max_warps, sm->core_count);
+    size_t warps = (size_t)sm->core_count * sm->slots_per_core;
+    sm->cores = calloc_aligned(sm->core_count, sizeof *sm->cores);
+    sm->warps = calloc_aligned(warps, sizeof *sm->warps);
+    sm->files = malloc(warps * sizeof *sm->files);
+    sm->blocks = calloc(config->sm_max_blocks, sizeof *sm->blocks);
+    if (!sm->cores || !sm->warps || !sm->files || !sm->blocks || !lsu_init(sm)) {
+        destroy(&sm->unit);
+        return NULL;
+    }
+    for (unsigned i = 0; i < sm->core_count; i++) {
+        struct subcore *core = &sm->cores[i];
+        core->index = i;
+        core->warps = &sm->warps[(size_t)i * sm->slots_per_core];
+        core->view = (struct scheduler_view){.last_slot = 63,
+                                             .group_size = config->sm_scheduler_group,
+                                             .launch_order = core->launch_order};
+        core->next_wake = sm->core_next[i] = NEVER;
+    }
+    return &sm->unit;
+}

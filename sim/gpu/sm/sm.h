@@ -1,0 +1,228 @@
+/* The state of one SM, shared by the files in this folder. All times here are in SM cycles. */
+#ifndef GPUSIM_GPU_SM_SM_H
+#define GPUSIM_GPU_SM_SM_H
+
+#include "gpu/chip.h"
+#include "gpu/sm/coalesce.h"
+#include "gpu/sm/scheduler.h"
+#include "memory/misses.h"
+
+enum { MAX_SUBCORES = 16, WHEEL_SLOTS = 64, GROUP_RING = 16 };
+
+/* A scoreboard slot holds (cycle << CAUSE_BITS | cause), so the latest also says why. */
+#define RESULT_PENDING ((int64_t)NEVER | CAUSE_LONG)
+
+/* Why a warp is neither ready nor on the wheel: it waits for something whose time is unknown. */
+enum wait {
+    WAIT_NONE,
+    WAIT_REGISTERS,
+    WAIT_BARRIER,
+    WAIT_MBARRIER,
+    WAIT_FENCE,
+    WAIT_GROUP,
+    WAIT_POLL,
+    WAIT_DRAIN,
+};
+
+/* A warp's latest asynchronous groups of one kind. The open one is at `committed`. */
+struct groups {
+    uint32_t committed;
+    uint32_t pending[GROUP_RING];
+    uint64_t done[GROUP_RING];
+};
+
+/* What a warp seldom touches, or touches only a little of. */
+struct warp_file {
+    struct groups groups[GROUP_KIND_COUNT];
+    uint64_t wait_address;
+    uint32_t wait_value;
+    int64_t slots[MAX_SLOTS];
+};
+
+struct warp {
+    _Alignas(HOST_LINE) const struct timed_op *op; /* the next to issue, or the one waited on */
+    int64_t *slots;
+    bank_counts reads_with_reuse;
+    uint64_t ready_at;
+    uint64_t closed_mark, held_mark; /* the sub-core's running totals when it became ready */
+    uint64_t busy_until;             /* when its last result is written */
+    uint32_t mask;
+    uint32_t ops_left; /* in this step, after `op` */
+    uint8_t lanes, job;
+
+    struct cursor *cursor;
+    struct resident_block *block;
+    struct subcore *core;
+    struct warp_file *file;
+    uint64_t started, waiting_since;
+    uint32_t accesses; /* in the global queue, or loading */
+    uint32_t stores;   /* not yet acknowledged; inherited by the slot's next warp */
+    uint32_t barrier_lanes;
+    uint8_t wait, slot, index_in_block, barrier;
+};
+
+struct pipe_state {
+    uint64_t wanted;  /* by these ready warps */
+    uint64_t free_at; /* the first cycle that it accepts an instruction */
+    uint64_t ticks;   /* the same by its rate alone, to a fraction of a cycle */
+    /*
+     * Cycles in which it is closed, up to `free_at`. The difference between two readings tells
+     * how long a ready warp was throttled, with no need to visit it each cycle.
+     */
+    uint64_t closed;
+};
+
+struct subcore {
+    _Alignas(HOST_LINE) uint64_t ready; /* warps whose operands have come */
+    uint64_t next_wake;
+    uint64_t wheel_used;
+    uint32_t busy_pipes;
+    uint32_t global_queued;
+    bank_counts bank_backlog;
+    uint64_t banks_as_of, held_until, held; /* `held` is a running total, like a pipe's `closed` */
+    struct scheduler_view view;
+    struct cover memory_wait;
+    struct warp *warps;
+    struct pipe_state pipes[PIPE_COUNT];
+    uint64_t wheel[WHEEL_SLOTS]; /* sleeping warps, by their ready cycle modulo the size */
+    uint64_t launch_order[64];
+    uint64_t shared_starts[64]; /* when the latest shared accesses leave their queue */
+    uint32_t shared_oldest;
+    uint64_t occupied;
+    uint32_t warp_count, index;
+};
+
+struct barrier {
+    uint64_t counted_at;
+    uint32_t waiting;           /* a mask of the block's warps */
+    uint16_t arrived, expected; /* in warps; 0 expected means all that are alive */
+};
+
+struct mbarrier {
+    uint64_t address;
+    int64_t arrivals_left, bytes_left;
+    uint32_t arrivals, phase, waiting;
+};
+
+struct resident_block {
+    struct block *streams; /* NULL if this place is free */
+    void (*close)(struct block *streams);
+    uint64_t end;
+    uint8_t job;
+    uint16_t alive, unfinished; /* warps with instructions left; those and the ones draining */
+    uint32_t barriers_in_use;
+    struct barrier barriers[BARRIER_COUNT];
+    ARRAY(struct mbarrier) mbarriers;
+    struct warp *warps[MAX_BLOCK_WARPS];
+};
+
+/* A global or local instruction in the load/store queue. */
+struct queued_access {
+    struct warp *warp;
+    const struct timed_op *op;
+    uint64_t not_before, base_line;
+    uint8_t signal_offset, group;
+    struct footprint footprint;
+};
+
+/* An instruction that is waiting for data. */
+struct load {
+    struct warp *warp;
+    const struct timed_op *op;
+    uint64_t done;
+    uint16_t parts_left;
+    uint8_t group;
+};
+
+struct lsu {
+    uint64_t next; /* the next cycle in which it has work */
+    uint64_t banks_free, head_free, request_free, reply_free;
+    uint64_t next_reply;
+    struct queued_access *queue;
+    uint32_t queue_size, head, queued;
+
+    /* Progress through the first queued access. */
+    bool begun, stalled;
+    uint16_t lines_done, load;
+    uint64_t start;
+
+    struct cache l1;
+    struct misses misses;
+    struct load *loads;
+    struct pool load_pool;
+    uint16_t *credits_used; /* for each slice */
+    uint8_t request_cycles[LINE_SECTORS + 1], reply_cycles[LINE_SECTORS + 1];
+    uint64_t carveout, newest_launch;
+};
+
+struct sm {
+    struct unit unit;
+    const struct chip *chip;
+    const struct config *config;
+    struct worker *worker; /* whichever is running it now */
+    unsigned core_count, slots_per_core, partition;
+    uint64_t now, next_block;
+    uint64_t core_next[MAX_SUBCORES]; /* the next cycle in which each could issue */
+    struct subcore *cores;
+    struct warp *warps;
+    struct warp_file *files;
+    struct lsu lsu;
+    struct resident_block *blocks;
+    unsigned block_count;
+    uint64_t warps_launched;
+    struct cover active;
+};
+
+static inline struct tally *tally_of(const struct sm *sm, const struct warp *warp)
+{
+    return sm->worker->tallies[warp->job];
+}
+
+/* Adds cycles in a state to the instruction that the warp is at. */
+static inline void charge(const struct sm *sm, const struct warp *warp, enum warp_state state,
+                          uint64_t cycles)
+{
+    tally_of(sm, warp)->ops[warp->op->index].states[state] += cycles;
+}
+
+static inline void set_result(struct warp *warp, const struct timed_op *op, int64_t value)
+{
+    warp->slots[op->write] = value;
+    for (unsigned i = 0; i < op->more_writes; i++)
+        warp->slots[op->more_slots[op->more_reads + i]] = value;
+}
+
+static inline void set_result_at(struct warp *warp, const struct timed_op *op, uint64_t cycle)
+{
+    set_result(warp, op, (int64_t)(cycle << CAUSE_BITS | op->cause));
+}
+
+/* issue.c: from a warp's start to the end of its stream. */
+void subcores_run(struct sm *sm, uint64_t end);
+void subcore_reopen(struct sm *sm, struct subcore *core, enum pipe pipe, uint64_t cycle);
+void warp_start(struct sm *sm, struct warp *warp);
+void warp_wait(struct warp *warp, enum wait wait, uint64_t since);
+void warp_resume(struct sm *sm, struct warp *warp, uint64_t cycle); /* ends that wait */
+void warp_delay(struct sm *sm, struct warp *warp, enum warp_state state, uint64_t until);
+void warp_result_came(struct sm *sm, struct warp *warp);
+
+/* blocks.c */
+void block_start(struct sm *sm, const struct message *start);
+void warp_exit(struct sm *sm, struct warp *warp, uint64_t cycle);
+void warp_drained(struct sm *sm, struct warp *warp);
+
+/* sync.c: ops that make a warp wait for something other than a register. */
+void sync_execute(struct sm *sm, struct warp *warp);
+void sync_warp_exited(struct sm *sm, struct resident_block *block, uint64_t cycle);
+void sync_check_wait(struct sm *sm, struct warp *warp); /* after one of its accesses ends */
+
+/* lsu.c. The first two return the cycle until which the sub-core's queue is full. */
+uint64_t lsu_issue_shared(struct sm *sm, struct warp *warp);
+uint64_t lsu_issue_global(struct sm *sm, struct warp *warp);
+bool lsu_init(struct sm *sm);
+void lsu_free(struct lsu *lsu);
+void lsu_begin_kernel(struct sm *sm, const struct message *start);
+void lsu_plan(struct sm *sm); /* works out `next` again, after mail has come */
+void lsu_step(struct sm *sm);
+
+#endif

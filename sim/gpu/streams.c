@@ -1,0 +1,59 @@
+#include "gpu/streams.h"
+
+#include <stdlib.h>
+
+#include "base/bits.h"
+
+bool streams_add(struct streams *streams, const struct command *command, struct error *err)
+{
+    if (command->stream >= MAX_STREAMS ||
+        (command->kind == COMMAND_WAIT && command->target >= streams->commands.count))
+        return fail(err, "a command names a stream or an earlier command that does not exist");
+    if (!array_push(&streams->commands, (struct queued){.command = *command}))
+        return fail_memory(err);
+    uint64_t *last = &streams->last[command->stream], *first = &streams->first[command->stream];
+    *(*first ? &streams->commands.items[*last - 1].next : first) = streams->commands.count;
+    *last = streams->commands.count;
+    streams->stream_count = (uint32_t)max_u64(streams->stream_count, command->stream + 1);
+    streams->unfinished++;
+    return true;
+}
+
+void streams_finish(struct streams *streams, uint64_t number)
+{
+    struct queued *queued = &streams->commands.items[number];
+    queued->done = true;
+    streams->first[queued->command.stream] = queued->next;
+    streams->unfinished--;
+}
+
+bool streams_start(struct streams *streams, bool room_for_kernel, bool room_for_copy,
+                   uint64_t *number)
+{
+    struct queued *commands = streams->commands.items;
+    for (;;) {
+        uint64_t oldest = UINT64_MAX;
+        for (uint32_t stream = 0; stream < streams->stream_count; stream++) {
+            uint64_t head = streams->first[stream] - 1;
+            if (head >= oldest || commands[head].started)
+                continue;
+            const struct command *command = &commands[head].command;
+            if (command->kind == COMMAND_WAIT     ? commands[command->target].done
+                : command->kind == COMMAND_KERNEL ? room_for_kernel
+                                                  : room_for_copy)
+                oldest = head;
+        }
+        if (oldest == UINT64_MAX)
+            return false;
+        commands[oldest].started = true;
+        *number = oldest;
+        if (commands[oldest].command.kind != COMMAND_WAIT)
+            return true;
+        streams_finish(streams, oldest);
+    }
+}
+
+void streams_free(struct streams *streams)
+{
+    free(streams->commands.items);
+}

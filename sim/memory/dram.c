@@ -1,0 +1,226 @@
+#include "memory/dram.h"
+
+enum { NONE = UINT16_MAX, READS = 0, WRITES = 1 };
+
+/* A few writes wait for a full batch, but not for more than this many batches of reads. */
+enum { LONGEST_READ_TURN = 8 };
+
+#define NO_ROW UINT64_MAX
+
+bool dram_init(struct dram *dram, const struct dram_spec *spec, sim_time first_refresh)
+{
+    *dram = (struct dram){.spec = spec,
+                          .entries = malloc(2 * (size_t)spec->queue * sizeof *dram->entries),
+                          .banks = malloc(spec->banks * sizeof *dram->banks),
+                          .next_refresh = spec->t_rfc ? first_refresh : NEVER,
+                          .next = NEVER};
+    for (unsigned i = 0; dram->banks && i < spec->banks; i++)
+        dram->banks[i] =
+            (struct dram_bank){.first = {NONE, NONE}, .open_row = NO_ROW, .closes_at = NEVER};
+    return dram->entries && dram->banks && pool_init(&dram->pool, 2 * spec->queue);
+}
+
+void dram_free(struct dram *dram)
+{
+    free(dram->entries);
+    free(dram->banks);
+    pool_free(&dram->pool);
+}
+
+/* FCFS keeps reads and writes in one list, since it may not reorder them. */
+static unsigned list_for(const struct dram *dram, bool write)
+{
+    return dram->spec->in_order ? READS : write;
+}
+
+/* Chooses the bank's next request: the oldest that hits its open row, or else the oldest. */
+static void plan_bank(struct dram *dram, unsigned index, sim_time now)
+{
+    struct dram_bank *bank = &dram->banks[index];
+    if (bank->closes_at <= now) {
+        bank->open_row = NO_ROW;
+        bank->can_open = bank->closes_at + dram->spec->t_rp;
+    }
+    bank->closes_at = NEVER;
+    dram->want_open &= ~bit(index);
+    dram->want_access &= ~bit(index);
+    bank->chosen = bank->first[list_for(dram, dram->writing)];
+    bank->before_chosen = NONE;
+    if (bank->chosen == NONE)
+        return;
+
+    for (uint16_t at = bank->chosen, before = NONE; at != NONE && !dram->spec->in_order;
+         before = at, at = dram->entries[at].next) {
+        if (dram->entries[at].request.row == bank->open_row) {
+            bank->chosen = at;
+            bank->before_chosen = before;
+            break;
+        }
+    }
+    bank->age = dram->entries[bank->chosen].age;
+    if (dram->entries[bank->chosen].request.row == bank->open_row) {
+        dram->want_access |= bit(index);
+        bank->ready = bank->can_access;
+        return;
+    }
+    dram->want_open |= bit(index);
+    bank->ready = bank->can_open;
+    if (bank->open_row != NO_ROW) {
+        bank->closes_at = max_u64(now, bank->can_close);
+        bank->ready = bank->closes_at + dram->spec->t_rp;
+    }
+}
+
+static void plan_all_banks(struct dram *dram, sim_time now)
+{
+    for (unsigned i = 0; i < dram->spec->banks; i++)
+        plan_bank(dram, i, now);
+}
+
+/* Turning the bus around costs time, so FR-FCFS serves reads and writes in batches. */
+static void consider_turning(struct dram *dram, sim_time now)
+{
+    const uint32_t batch = (uint32_t)min_u64(dram->spec->write_batch, dram->spec->queue);
+    if (dram->spec->in_order || !dram->queued[!dram->writing])
+        return;
+    bool other_is_due = dram->writing || dram->queued[WRITES] >= batch ||
+                        dram->turn_length >= LONGEST_READ_TURN * batch;
+    if (!dram->queued[dram->writing] || (dram->turn_length >= batch && other_is_due)) {
+        dram->writing = !dram->writing;
+        dram->turn_length = 0;
+        plan_all_banks(dram, now);
+    }
+}
+
+/* Offers each bank's command as the next. The earliest wins, and among equals the oldest. */
+static void offer_banks(struct dram *dram, uint64_t banks, sim_time gate, uint64_t *age)
+{
+    for (; banks; banks &= banks - 1) {
+        const struct dram_bank *bank = &dram->banks[lowest_bit(banks)];
+        sim_time time = max_u64(bank->ready, gate);
+        bool wins = (time < dram->next) | ((time == dram->next) & (bank->age < *age));
+        dram->next = wins ? time : dram->next;
+        dram->next_bank = wins ? lowest_bit(banks) : dram->next_bank;
+        *age = wins ? bank->age : *age;
+    }
+}
+
+static void find_next_command(struct dram *dram, sim_time now)
+{
+    uint64_t may_access = dram->want_access, age = UINT64_MAX;
+    if (dram->spec->in_order) {
+        may_access = 0;
+        for (uint64_t rest = dram->want_access; rest; rest &= rest - 1) {
+            const struct dram_bank *bank = &dram->banks[lowest_bit(rest)];
+            if (bank->age == dram->served) {
+                may_access = bit(lowest_bit(rest));
+                dram->writing = dram->entries[bank->chosen].request.write;
+            }
+        }
+    }
+    dram->next = NEVER;
+    offer_banks(dram, may_access, max_u64(now, dram->bus_free[dram->writing]), &age);
+    offer_banks(dram, dram->want_open, max_u64(now, dram->can_open), &age);
+}
+
+/* Refreshes happen lazily, so an idle channel costs nothing: only the latest one matters. */
+static void refresh(struct dram *dram, sim_time now)
+{
+    const struct dram_spec *spec = dram->spec;
+    sim_time start = now - (now - dram->next_refresh) % spec->t_refi;
+    dram->next_refresh = start + spec->t_refi;
+    for (unsigned i = 0; i < spec->banks; i++)
+        if (dram->banks[i].open_row != NO_ROW)
+            start = max_u64(start, dram->banks[i].can_close);
+    for (unsigned i = 0; i < spec->banks; i++) {
+        struct dram_bank *bank = &dram->banks[i];
+        bank->open_row = NO_ROW;
+        bank->closes_at = NEVER;
+        bank->can_open = max_u64(bank->can_open, start + spec->t_rfc);
+    }
+    /* However slow the rows are, one request gets through before the next refresh. */
+    dram->owes_access = true;
+    plan_all_banks(dram, now);
+}
+
+static bool refresh_is_due(const struct dram *dram, sim_time now)
+{
+    return now >= dram->next_refresh && !dram->owes_access;
+}
+
+void dram_push(struct dram *dram, sim_time now, const struct dram_request *request)
+{
+    uint16_t index = pool_take(&dram->pool);
+    dram->entries[index] = (struct dram_entry){*request, dram->arrivals++, NONE};
+    dram->queued[request->write]++;
+    struct dram_bank *bank = &dram->banks[request->bank];
+    unsigned list = list_for(dram, request->write);
+    bool was_empty = bank->first[list] == NONE;
+    *(was_empty ? &bank->first[list] : &dram->entries[bank->last[list]].next) = index;
+    bank->last[list] = index;
+
+    if (refresh_is_due(dram, now))
+        refresh(dram, now);
+    else if (list == list_for(dram, dram->writing) && (was_empty || request->row == bank->open_row))
+        plan_bank(dram, request->bank, now);
+    consider_turning(dram, now);
+    find_next_command(dram, now);
+}
+
+static void open_row(struct dram *dram, struct dram_bank *bank, sim_time now)
+{
+    const struct dram_spec *spec = dram->spec;
+    const unsigned window = COUNT_OF(dram->recent_opens);
+    bank->open_row = dram->entries[bank->chosen].request.row;
+    bank->unused_row = true;
+    bank->closes_at = NEVER;
+    bank->can_access = now + spec->t_rcd;
+    bank->can_close = now + spec->t_ras;
+    dram->recent_opens[dram->opens++ % window] = now + spec->t_faw;
+    dram->can_open = max_u64(now + spec->t_rrd, dram->recent_opens[dram->opens % window]);
+}
+
+static void access_row(struct dram *dram, struct dram_bank *bank, sim_time now,
+                       struct dram_served *served)
+{
+    const struct dram_spec *spec = dram->spec;
+    const struct dram_entry *entry = &dram->entries[bank->chosen];
+    const bool write = entry->request.write;
+    const sim_time end = now + entry->request.bursts * spec->burst;
+    *served = (struct dram_served){entry->request, end + spec->t_cl, !bank->unused_row};
+    bank->unused_row = false;
+    bank->can_close = max_u64(bank->can_close, end + (write ? spec->t_wr : 0));
+    dram->bus_free[write] = end;
+    dram->bus_free[!write] = end + (write ? spec->t_wtr : spec->t_rtw);
+
+    unsigned list = list_for(dram, write);
+    uint16_t before = bank->before_chosen;
+    *(before == NONE ? &bank->first[list] : &dram->entries[before].next) = entry->next;
+    if (entry->next == NONE)
+        bank->last[list] = before;
+    pool_give(&dram->pool, bank->chosen);
+    dram->queued[write]--;
+    dram->served++;
+    dram->turn_length++;
+    dram->owes_access = false;
+}
+
+bool dram_step(struct dram *dram, struct dram_served *served)
+{
+    const sim_time now = dram->next;
+    const unsigned index = dram->next_bank;
+    bool accessed = false;
+    if (refresh_is_due(dram, now)) {
+        refresh(dram, now);
+    } else if (dram->want_open & bit(index)) {
+        open_row(dram, &dram->banks[index], now);
+        plan_bank(dram, index, now);
+    } else {
+        access_row(dram, &dram->banks[index], now, served);
+        plan_bank(dram, index, now);
+        consider_turning(dram, now);
+        accessed = true;
+    }
+    find_next_command(dram, now);
+    return accessed;
+}

@@ -1,0 +1,126 @@
+#include "stats/metrics.h"
+
+#include <assert.h>
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+const struct state_info warp_states[STATE_COUNT] = {
+#define STATE(name, help) {#name, help},
+#include "stats/states.def"
+#undef STATE
+};
+
+/* A metric's argument is often the place of a count in `struct stats`. */
+#define AT(member) offsetof(struct stats, member)
+
+static double count(const struct subject *of, size_t at)
+{
+    return (double)*(const uint64_t *)((const char *)of->stats + at);
+}
+
+static double microseconds(const struct subject *of, size_t at)
+{
+    return count(of, at) / FS_PER_US;
+}
+
+static double seconds(const struct subject *of)
+{
+    return (double)of->stats->time / FS_PER_SECOND;
+}
+
+static double per_active_sm(const struct subject *of, size_t at)
+{
+    return ratio(count(of, at), (double)of->stats->counters.sm_active_cycles);
+}
+
+static double per_scheduler(const struct subject *of, size_t at)
+{
+    return per_active_sm(of, at) / of->config->sm_subcores;
+}
+
+static double pipe_share(const struct subject *of, size_t at)
+{
+    return per_scheduler(of, at) / TICKS_PER_CYCLE;
+}
+
+static double dram_bytes(const struct subject *of)
+{
+    return count(of, AT(counters.dram_read_bytes)) + count(of, AT(counters.dram_write_bytes));
+}
+
+static double launch_field(const struct subject *of, size_t at)
+{
+    return *(const uint32_t *)((const char *)of->kernel + at);
+}
+
+/* Each formula is an expression over the subject, its counters and its instructions' counters. */
+#define FORMULA(name, scopes, unit, nsight, help, formula)      \
+    static double name(const struct subject *of, size_t unused) \
+    {                                                           \
+        const struct config *config = of->config;               \
+        (void)config;                                           \
+        (void)unused;                                           \
+        return formula;                                         \
+    }
+#define SIMPLE(...)
+#define C(name) count(of, AT(counters.name))
+#define OPS(name) count(of, AT(ops.name))
+#include "stats/metrics.def"
+#undef FORMULA
+#undef SIMPLE
+
+enum { TOTALS = OF_RUN | OF_KERNEL, ALL = TOTALS | OF_INSTRUCTION };
+
+/* clang-format off */
+#define LANES(n)                                                                              \
+    {"lanes_" #n, "instructions", "", "Warp instructions with " #n " of 32 lanes active.", count, \
+     AT(counters.lanes[n]), TOTALS}
+#define EIGHT_LANES(a, b, c, d, e, f, g, h) \
+    LANES(a), LANES(b), LANES(c), LANES(d), LANES(e), LANES(f), LANES(g), LANES(h)
+
+const struct metric metrics[] = {
+#define FORMULA(name, scopes, unit, nsight, help, formula) {#name, unit, nsight, help, name, 0, scopes},
+#define SIMPLE(name, scopes, unit, nsight, help, how, at) {#name, unit, nsight, help, how, at, scopes},
+#include "stats/metrics.def"
+
+#define STATE(name, help)                                                              \
+    {"stall_" #name, "warp-cycles", "smsp__warps_issue_stalled_" #name, "Warp-cycles " help ".", \
+     count, AT(ops.states[STATE_##name]), ALL},
+#include "stats/states.def"
+
+#define COUNTER(name, unit, nsight, help) {#name, unit, nsight, help, count, AT(ops.name), ALL},
+#include "stats/op_counters.def"
+#undef COUNTER
+
+#define COUNTER(name, unit, nsight, help) {#name, unit, nsight, help, count, AT(counters.name), TOTALS},
+#include "stats/counters.def"
+
+    LANES(0),
+    EIGHT_LANES(1, 2, 3, 4, 5, 6, 7, 8),
+    EIGHT_LANES(9, 10, 11, 12, 13, 14, 15, 16),
+    EIGHT_LANES(17, 18, 19, 20, 21, 22, 23, 24),
+    EIGHT_LANES(25, 26, 27, 28, 29, 30, 31, 32),
+};
+/* clang-format on */
+
+const size_t metric_count = COUNT_OF(metrics);
+
+double metric_value(const struct metric *metric, const struct subject *subject)
+{
+    double value = metric->value(subject, metric->argument);
+    if (value == floor(value))
+        return value;
+    char digits[32];
+    snprintf(digits, sizeof digits, "%.12g", value);
+    return strtod(digits, NULL);
+}
+
+double metric_named(const struct subject *subject, const char *name)
+{
+    const struct metric *metric = metrics;
+    while (metric < metrics + metric_count && strcmp(metric->name, name) != 0)
+        metric++;
+    assert(metric < metrics + metric_count);
+    return metric_value(metric, subject);
+}

@@ -1,0 +1,48 @@
+/* Every figure that a run reports: its name, unit and definition, and how it is worked out. */
+#ifndef GPUSIM_STATS_METRICS_H
+#define GPUSIM_STATS_METRICS_H
+
+#include "config/config.h"
+#include "stats/stats.h"
+
+/* What a metric is worked out from. `kernel` is NULL for a whole run. */
+struct subject {
+    const struct config *config;
+    const struct stats *stats;
+    const struct kernel_stats *kernel;
+};
+
+enum metric_scope { OF_RUN = 1, OF_KERNEL = 2, OF_INSTRUCTION = 4 };
+
+struct metric {
+    const char *name, *unit, *nsight, *help;
+    double (*value)(const struct subject *subject, size_t argument);
+    size_t argument;
+    unsigned scopes;
+};
+
+extern const struct metric metrics[];
+extern const size_t metric_count;
+
+extern const struct state_info {
+    const char *name, *help;
+} warp_states[STATE_COUNT];
+
+/* Counts are exact. Other values keep 12 digits, so that text and the database agree on them. */
+double metric_value(const struct metric *metric, const struct subject *subject);
+
+static inline bool metric_applies(const struct metric *metric, const struct subject *subject)
+{
+    return metric->scopes & (subject->kernel ? OF_KERNEL : OF_RUN);
+}
+
+/* For reports, not for hot paths. The metric must exist. */
+double metric_named(const struct subject *subject, const char *name);
+
+/* 0 when there is nothing to divide by, so that an empty run has no NaN in it. */
+static inline double ratio(double part, double whole)
+{
+    return whole > 0 ? part / whole : 0;
+}
+
+#endif

@@ -1,0 +1,67 @@
+#include "stats/result.h"
+
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "base/file.h"
+
+void result_init(struct result *result, const struct config *config, const char *input)
+{
+    *result = (struct result){.config = config, .input = input, .spill = -1};
+}
+
+void result_free(struct result *result)
+{
+    for (size_t i = 0; i < result->kernels.count; i++)
+        free(result->kernels.items[i].kernel.name);
+    free(result->kernels.items);
+    if (result->spill >= 0)
+        close(result->spill);
+}
+
+static bool spill(struct result *result, const void *data, size_t size, struct error *err)
+{
+    if (result->spill < 0)
+        result->spill = scratch_open(err);
+    result->spill_size += size;
+    return result->spill >= 0 && file_write(result->spill, data, size, "a scratch file", err);
+}
+
+bool result_add_kernel(struct result *result, const struct kernel_stats *stats,
+                       const struct kernel *kernel, const struct op_stats *op_stats,
+                       struct error *err)
+{
+    struct kernel_result added = {*stats, result->spill_size, kernel->op_count};
+    added.kernel.name = strdup(kernel->name);
+    if (!added.kernel.name || !array_push(&result->kernels, added)) {
+        free(added.kernel.name);
+        return fail_memory(err);
+    }
+    stats_add_kernel(&result->total, &stats->stats);
+    return spill(result, kernel->ops, kernel->op_count * sizeof *kernel->ops, err) &&
+           spill(result, op_stats, kernel->op_count * sizeof *op_stats, err);
+}
+
+static int by_command(const void *left, const void *right)
+{
+    const struct kernel_result *a = left, *b = right;
+    return (a->kernel.command > b->kernel.command) - (a->kernel.command < b->kernel.command);
+}
+
+void result_sort(struct result *result)
+{
+    if (result->kernels.count)
+        qsort(result->kernels.items, result->kernels.count, sizeof *result->kernels.items,
+              by_command);
+}
+
+bool result_instruction(const struct result *result, const struct kernel_result *kernel,
+                        uint32_t index, struct instruction_stats *out, struct error *err)
+{
+    uint64_t ops = kernel->spill_offset, stats = ops + kernel->op_count * sizeof out->op;
+    return (file_read_at(result->spill, ops + index * sizeof out->op, &out->op, sizeof out->op) &&
+            file_read_at(result->spill, stats + index * sizeof out->stats, &out->stats,
+                         sizeof out->stats)) ||
+           fail_host(err, "cannot read a scratch file");
+}

@@ -1,0 +1,65 @@
+/* Everything that one run produced. */
+#ifndef GPUSIM_STATS_RESULT_H
+#define GPUSIM_STATS_RESULT_H
+
+#include "base/array.h"
+#include "base/sha256.h"
+#include "stats/metrics.h"
+
+struct instruction_stats {
+    struct op op;
+    struct op_stats stats;
+};
+
+struct kernel_result {
+    struct kernel_stats kernel;
+    uint64_t spill_offset;
+    uint32_t op_count;
+};
+
+struct result {
+    const struct config *config;
+    const char *input;
+    char input_hash[SHA256_TEXT];
+    struct stats total;
+    ARRAY(struct kernel_result) kernels;
+    double wall_seconds;
+    unsigned threads;
+
+    /* Per-instruction rows wait in a scratch file, so that memory does not grow with the trace. */
+    int spill;
+    uint64_t spill_size;
+};
+
+void result_init(struct result *result, const struct config *config, const char *input);
+void result_free(struct result *result);
+
+/* Copies what it is given. */
+bool result_add_kernel(struct result *result, const struct kernel_stats *stats,
+                       const struct kernel *kernel, const struct op_stats *op_stats,
+                       struct error *err);
+
+/* Kernels are added as they finish. This puts them in the trace's order. */
+void result_sort(struct result *result);
+
+bool result_instruction(const struct result *result, const struct kernel_result *kernel,
+                        uint32_t index, struct instruction_stats *out, struct error *err);
+
+static inline struct subject run_subject(const struct result *result)
+{
+    return (struct subject){result->config, &result->total, NULL};
+}
+
+static inline struct subject kernel_subject(const struct result *result, size_t index)
+{
+    const struct kernel_stats *kernel = &result->kernels.items[index].kernel;
+    return (struct subject){result->config, &kernel->stats, kernel};
+}
+
+/* A run of one kernel is judged as that kernel, which can say more about its occupancy. */
+static inline struct subject main_subject(const struct result *result)
+{
+    return result->kernels.count == 1 ? kernel_subject(result, 0) : run_subject(result);
+}
+
+#endif

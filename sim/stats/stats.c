@@ -1,0 +1,35 @@
+#include "stats/stats.h"
+
+const char *const occupancy_limit_names[LIMIT_COUNT] = {"warps", "blocks", "registers",
+                                                        "shared_mem"};
+
+static void add_all(uint64_t *sum, const uint64_t *more, size_t count)
+{
+    for (size_t i = 0; i < count; i++)
+        sum[i] += more[i];
+}
+
+#define COUNTER(name, unit, nsight, help) sum->name += more->name;
+
+void op_stats_add(struct op_stats *sum, const struct op_stats *more)
+{
+    add_all(sum->states, more->states, STATE_COUNT);
+#include "stats/op_counters.def"
+}
+
+void counters_add(struct counters *sum, const struct counters *more)
+{
+#include "stats/counters.def"
+    add_all(sum->lanes, more->lanes, COUNT_OF(sum->lanes));
+    add_all(sum->pipe_ticks, more->pipe_ticks, PIPE_COUNT);
+    sum->any_active_cycles += more->any_active_cycles;
+}
+
+void stats_add_kernel(struct stats *run, const struct stats *kernel)
+{
+    counters_add(&run->counters, &kernel->counters);
+    op_stats_add(&run->ops, &kernel->ops);
+    run->counters.sm_active_cycles = run->counters.any_active_cycles;
+    run->flops += kernel->flops;
+    run->kernels++;
+}
