@@ -1,0 +1,74 @@
+cmake_minimum_required(VERSION 3.16)
+project(gpusim VERSION 0.1.0 DESCRIPTION "A fast GPU architecture simulator" LANGUAGES C)
+
+option(GPUSIM_TESTS "Build the tests, which need cmocka" OFF)
+option(GPUSIM_WERROR "Treat warnings as errors" OFF)
+set(GPUSIM_SANITIZE "" CACHE STRING "Sanitizers, as for -fsanitize: address,undefined or thread")
+
+if(NOT CMAKE_BUILD_TYPE)
+  set(CMAKE_BUILD_TYPE Release CACHE STRING "" FORCE)
+endif()
+set(CMAKE_C_STANDARD 11)
+set(CMAKE_C_STANDARD_REQUIRED ON)
+set(CMAKE_C_EXTENSIONS OFF)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+
+# Without contraction, results are the same on hosts with and without fused multiply-add.
+add_compile_options(-Wall -Wextra -Wpedantic -Wshadow -Wconversion -Wstrict-prototypes
+                    -Wmissing-prototypes -Wvla -ffp-contract=off)
+add_compile_definitions(_GNU_SOURCE GPUSIM_VERSION="${PROJECT_VERSION}")
+if(GPUSIM_WERROR)
+  add_compile_options(-Werror)
+endif()
+if(GPUSIM_SANITIZE)
+  add_compile_options(-fsanitize=${GPUSIM_SANITIZE} -fno-sanitize-recover=all -g)
+  add_link_options(-fsanitize=${GPUSIM_SANITIZE})
+endif()
+
+find_package(Threads REQUIRED)
+find_package(PkgConfig REQUIRED)
+pkg_check_modules(LIBS REQUIRED IMPORTED_TARGET yaml-0.1 sqlite3 libzstd liblzma jansson)
+
+file(GLOB presets CONFIGURE_DEPENDS configs/*.yaml)
+add_custom_command(
+  OUTPUT embedded.c
+  COMMAND ${CMAKE_COMMAND} -DROOT=${PROJECT_SOURCE_DIR} -DOUTPUT=embedded.c
+          -P ${PROJECT_SOURCE_DIR}/sim/embed.cmake
+  DEPENDS ${presets} sim/store/schema.sql sim/embed.cmake
+  VERBATIM)
+
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS sim/*.c)
+file(GLOB cli_sources CONFIGURE_DEPENDS sim/cli/*.c)
+list(REMOVE_ITEM sources ${cli_sources})
+add_library(gpusim_core STATIC ${sources} embedded.c)
+target_include_directories(gpusim_core PUBLIC sim)
+target_link_libraries(gpusim_core PUBLIC PkgConfig::LIBS Threads::Threads m)
+
+add_executable(gpusim ${cli_sources})
+target_link_libraries(gpusim PRIVATE gpusim_core)
+
+# The hot path crosses many small files, so inlining across them matters.
+include(CheckIPOSupported)
+check_ipo_supported(RESULT can_inline_across_files)
+if(can_inline_across_files AND NOT GPUSIM_SANITIZE)
+  set_target_properties(gpusim gpusim_core PROPERTIES INTERPROCEDURAL_OPTIMIZATION_RELEASE ON)
+endif()
+
+if(GPUSIM_TESTS)
+  enable_testing()
+  add_subdirectory(tests)
+endif()
+
+include(GNUInstallDirs)
+install(TARGETS gpusim)
+install(DIRECTORY configs traces DESTINATION ${CMAKE_INSTALL_DATADIR}/gpusim)
+install(FILES README.md TYPE DOC)
+install(DIRECTORY docs TYPE DOC)
+
+set(CPACK_GENERATOR DEB)
+set(CPACK_PACKAGE_CONTACT "gpusim maintainers")
+set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
+set(CPACK_DEBIAN_PACKAGE_SECTION science)
+set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
+set(CPACK_STRIP_FILES ON)
+include(CPack)

@@ -1,0 +1,173 @@
+#include "cli/options.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/bits.h"
+#include "base/text.h"
+
+enum {
+    RUN = 1 << VERB_RUN,
+    TRACE = 1 << VERB_TRACE,
+    INFO = 1 << VERB_INFO,
+    ANY = (1 << VERB_COUNT) - 1
+};
+
+static const struct verb_row {
+    const char *name, *usage, *help;
+} verbs[VERB_COUNT] = {
+    [VERB_RUN] = {"run", "--config CONFIG INPUT", "simulate (`gpusim run ...` is the same)"},
+    [VERB_TRACE] = {"trace", "trace INPUT -o trace.bin", "convert to a trace.bin"},
+    [VERB_INFO] = {"info", "info INPUT", "kernels, sizes and instruction mix"},
+    [VERB_LIST] = {"list", "list WHAT", "configs, params, metrics or policies"},
+};
+
+static const struct option_row {
+    const char *name, *alias, *value;
+    unsigned verbs;
+    const char *help;
+} rows[OPT_COUNT] = {
+    [OPT_CONFIG] = {"--config", NULL, "CONFIG", RUN | TRACE,
+                    "a YAML file, or a preset such as h100"},
+    [OPT_SET] = {"--set", NULL, "KEY=VALUE", RUN | TRACE, "override one config key; may repeat"},
+    [OPT_OUTPUT] = {"-o", "--output", "FILE", TRACE, "where to write the trace"},
+    [OPT_DB] = {"--db", NULL, "FILE", RUN, "where to store the run (default gpusim.db)"},
+    [OPT_NO_DB] = {"--no-db", NULL, NULL, RUN, "do not store the run"},
+    [OPT_JSON] = {"--json", NULL, NULL, RUN | INFO, "print one JSON object"},
+    [OPT_DUMP] = {"--dump", NULL, NULL, INFO, "list every instruction that each warp executes"},
+    [OPT_THREADS] = {"--threads", NULL, "N", RUN | TRACE,
+                     "host threads (default all); never changes a result"},
+    [OPT_EXACT] = {"--exact", NULL, NULL, RUN, "simulate every instruction (the default)"},
+    [OPT_CHECK] = {"--check", NULL, NULL, RUN,
+                   "check values, if the input has any; recordings do not"},
+    [OPT_NO_CHECK] = {"--no-check", NULL, NULL, RUN, "do not check values"},
+    [OPT_WINDOW] = {"--window", NULL, "CYCLES", RUN, "self-test: shorter windows, same result"},
+    [OPT_EVERY_CYCLE] = {"--every-cycle", NULL, NULL, RUN,
+                         "self-test: skip no idle cycle, same result"},
+    [OPT_HELP] = {"--help", "-h", NULL, ANY, "show this help"},
+    [OPT_VERSION] = {"--version", NULL, NULL, ANY, "show the version"},
+};
+
+static bool find_option(const char *name, enum option *option, struct error *err)
+{
+    struct nearest nearest = {.word = name};
+    for (*option = 0; *option < OPT_COUNT; ++*option) {
+        const struct option_row *row = &rows[*option];
+        if (strcmp(name, row->name) == 0 || (row->alias && strcmp(name, row->alias) == 0))
+            return true;
+        nearest_offer(&nearest, row->name);
+    }
+    return fail(err, "unknown option %s; did you mean %s? `gpusim --help` shows them all", name,
+                nearest.best);
+}
+
+/* Takes the option at argv[*at], with its value after an equals sign or in the next word. */
+static bool take_option(struct options *options, int argc, char **argv, int *at, struct error *err)
+{
+    char name[64];
+    const char *word = argv[*at], *equals = strchr(word, '=');
+    snprintf(name, sizeof name, "%.*s", (int)strcspn(word, "="), word);
+    enum option option;
+    if (!find_option(name, &option, err))
+        return false;
+    const char *wanted = rows[option].value;
+    if (!wanted && equals)
+        return fail(err, "%s takes no value", name);
+    if (wanted && !equals && *at + 1 == argc)
+        return fail(err, "%s needs a value: %s %s", name, name, wanted);
+    const char *value = !wanted ? "" : equals ? equals + 1 : argv[++*at];
+    options->values[option] = value;
+    return option != OPT_SET || array_push(&options->overrides, value) || fail_memory(err);
+}
+
+static bool take_word(struct options *options, const char *word, struct error *err)
+{
+    for (enum verb verb = 0; !options->verb_given && !options->argument && verb < VERB_COUNT;
+         verb++) {
+        if (strcmp(word, verbs[verb].name) == 0) {
+            options->verb = verb;
+            options->verb_given = true;
+            return true;
+        }
+    }
+    if (options->argument && !options->verb_given)
+        return fail(err,
+                    "expected one input, found '%s' and '%s'; the commands are run, trace, "
+                    "info and list",
+                    options->argument, word);
+    if (options->argument)
+        return fail(err, "expected one argument, found '%s' and '%s'", options->argument, word);
+    options->argument = word;
+    return true;
+}
+
+static bool check_options(const struct options *options, struct error *err)
+{
+    static const enum option rivals[][2] = {
+        {OPT_DB, OPT_NO_DB}, {OPT_CHECK, OPT_NO_CHECK}, {OPT_JSON, OPT_DUMP}};
+    const char *const *given = options->values;
+    const struct verb_row *verb = &verbs[options->verb];
+    for (enum option option = 0; option < OPT_COUNT; option++)
+        if (given[option] && !(rows[option].verbs & bit(options->verb)))
+            return fail(err, "`gpusim %s` does not take %s", verb->name, rows[option].name);
+    for (size_t i = 0; i < COUNT_OF(rivals); i++)
+        if (given[rivals[i][0]] && given[rivals[i][1]])
+            return fail(err, "choose one of %s and %s", rows[rivals[i][0]].name,
+                        rows[rivals[i][1]].name);
+
+    const char *missing = !options->argument                                  ? "an argument"
+                          : options->verb == VERB_RUN && !given[OPT_CONFIG]   ? "--config"
+                          : options->verb == VERB_TRACE && !given[OPT_OUTPUT] ? "-o"
+                                                                              : NULL;
+    return !missing ||
+           fail(err, "%s is missing. Usage: gpusim %s (see gpusim --help)", missing, verb->usage);
+}
+
+bool options_parse(struct options *options, int argc, char **argv, struct error *err)
+{
+    *options = (struct options){.verb = VERB_RUN};
+    bool only_words = false;
+    for (int at = 1; at < argc; at++) {
+        const char *word = argv[at];
+        if (!only_words && strcmp(word, "--") == 0)
+            only_words = true;
+        else if (!(!only_words && word[0] == '-' ? take_option(options, argc, argv, &at, err)
+                                                 : take_word(options, word, err)))
+            return false;
+    }
+    return options->values[OPT_HELP] || options->values[OPT_VERSION] || check_options(options, err);
+}
+
+bool options_number(const struct options *options, enum option option, unsigned most, unsigned *out,
+                    struct error *err)
+{
+    const char *text = options->values[option];
+    if (!text)
+        return true;
+    char *end;
+    long number = strtol(text, &end, 10);
+    if (*end || number < 1 || number > (long)most)
+        return fail(err, "%s is '%s'; expected 1 to %u", rows[option].name, text, most);
+    *out = (unsigned)number;
+    return true;
+}
+
+void options_help(const struct options *options, FILE *out)
+{
+    uint64_t shown = options->verb_given ? bit(options->verb) : ANY;
+    fputs("gpusim replays GPU kernel traces on a configurable model, and explains their time.\n\n",
+          out);
+    for (enum verb verb = 0; verb < VERB_COUNT; verb++)
+        if (shown & bit(verb))
+            fprintf(out, "  gpusim %-26s %s\n", verbs[verb].usage, verbs[verb].help);
+    fputs("\nINPUT is a trace.bin, or an Accel-Sim trace: its folder, its kernel list or one\n"
+          "kernel file.\n\n",
+          out);
+    for (const struct option_row *row = rows; row < rows + OPT_COUNT; row++)
+        if (row->verbs & shown)
+            fprintf(out, "  %s %-*s %s\n", row->name, 18 - (int)strlen(row->name),
+                    row->value ? row->value : "", row->help);
+    fputs("\nExit status: 0 done; 2 bad usage, config or input; 3 the kernel deadlocked;\n"
+          "4 a host failure such as a full disk.\n",
+          out);
+}

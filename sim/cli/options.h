@@ -1,0 +1,48 @@
+/* The command line's grammar, and its help text. */
+#ifndef GPUSIM_CLI_OPTIONS_H
+#define GPUSIM_CLI_OPTIONS_H
+
+#include <stdio.h>
+
+#include "base/array.h"
+#include "base/error.h"
+
+enum verb { VERB_RUN, VERB_TRACE, VERB_INFO, VERB_LIST, VERB_COUNT };
+
+enum option {
+    OPT_CONFIG,
+    OPT_SET,
+    OPT_OUTPUT,
+    OPT_DB,
+    OPT_NO_DB,
+    OPT_JSON,
+    OPT_DUMP,
+    OPT_THREADS,
+    OPT_EXACT,
+    OPT_CHECK,
+    OPT_NO_CHECK,
+    OPT_WINDOW,
+    OPT_EVERY_CYCLE,
+    OPT_HELP,
+    OPT_VERSION,
+    OPT_COUNT
+};
+
+struct options {
+    enum verb verb;
+    bool verb_given;
+    const char *argument;
+    const char *values[OPT_COUNT]; /* the last given; "" for a flag; NULL if absent */
+    ARRAY(const char *) overrides; /* every --set */
+};
+
+/* Free `overrides.items` whether or not this succeeds. */
+bool options_parse(struct options *options, int argc, char **argv, struct error *err);
+
+/* Reads an option's value from 1 to `most`. Leaves `out` alone if the option is absent. */
+bool options_number(const struct options *options, enum option option, unsigned most, unsigned *out,
+                    struct error *err);
+
+void options_help(const struct options *options, FILE *out);
+
+#endif

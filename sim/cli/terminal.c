@@ -1,0 +1,86 @@
+#include "cli/terminal.h"
+
+#include <signal.h>
+#include <stdatomic.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <time.h>
+#include <unistd.h>
+
+#include "base/bits.h"
+
+/* A signal handler has no other way to reach us. */
+static atomic_int caught_signal; /* NOLINT(cppcoreguidelines-avoid-non-const-global-variables) */
+
+static void catch_signal(int number)
+{
+    caught_signal = number;
+}
+
+double wall_clock_seconds(void)
+{
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return (double)now.tv_sec + (double)now.tv_nsec / 1e9;
+}
+
+static bool report(void *context, const char *activity, double share)
+{
+    const double interval = 0.1;
+    struct terminal *terminal = context;
+    double now = terminal->shows_progress ? wall_clock_seconds() : 0;
+    if (activity != terminal->activity) {
+        terminal->activity = activity;
+        terminal->activity_start = now;
+    }
+    if (terminal->shows_progress && now >= terminal->next_update) {
+        fprintf(stderr, "\r\033[K%s %.0f%%", activity, 100 * share);
+        if (share > 0.01 && share < 1 && now - terminal->activity_start > 1)
+            fprintf(stderr, ", about %.0f s left",
+                    (now - terminal->activity_start) * (1 / share - 1));
+        terminal->line_in_use = true;
+        terminal->next_update = now + interval;
+    }
+    return !caught_signal;
+}
+
+struct progress terminal_start(struct terminal *terminal)
+{
+    const double quiet_seconds = 0.5;
+    *terminal = (struct terminal){.shows_progress = isatty(STDERR_FILENO),
+                                  .next_update = wall_clock_seconds() + quiet_seconds};
+    /* A second signal finds the default action back in place, and ends us at once. */
+    static const int stops[] = {SIGINT, SIGTERM, SIGHUP};
+    struct sigaction action = {.sa_handler = catch_signal, .sa_flags = (int)SA_RESETHAND}, before;
+    for (size_t i = 0; i < COUNT_OF(stops); i++)
+        if (sigaction(stops[i], NULL, &before) == 0 && before.sa_handler != SIG_IGN)
+            sigaction(stops[i], &action, NULL);
+    signal(SIGXFSZ, SIG_IGN); /* so that a file-size limit is a write error, like a full disk */
+    return (struct progress){report, terminal};
+}
+
+void terminal_clear(struct terminal *terminal)
+{
+    if (terminal->line_in_use)
+        fputs("\r\033[K", stderr);
+    terminal->line_in_use = false;
+}
+
+void terminal_pass_on_signal(void)
+{
+    if (caught_signal)
+        raise(caught_signal);
+}
+
+bool terminal_is_unicode(void)
+{
+    static const char *const variables[] = {"LC_ALL", "LC_CTYPE", "LANG"};
+    for (size_t i = 0; i < COUNT_OF(variables); i++) {
+        const char *locale = getenv(variables[i]);
+        if (locale && *locale)
+            return isatty(STDOUT_FILENO) &&
+                   (strcasestr(locale, "utf-8") || strcasestr(locale, "utf8"));
+    }
+    return false;
+}

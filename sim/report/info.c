@@ -1,0 +1,191 @@
+/* `gpusim info`: what a trace holds. */
+#include <inttypes.h>
+
+#include "base/units.h"
+#include "report/json.h"
+#include "report/report.h"
+
+struct census {
+    uint64_t by_kind[OP_KIND_COUNT];
+    uint64_t warp_instructions, thread_instructions;
+};
+
+struct info {
+    FILE *out;
+    struct trace *trace;
+    enum info_form form;
+    const struct progress *progress;
+    struct census total;
+    uint64_t expected, kernels, copies, copy_bytes;
+};
+
+static void dump_addresses(FILE *out, const struct op *op, uint32_t mask,
+                           const struct access *access)
+{
+    static const char *const spaces[SPACE_COUNT] = {"", "global", "shared", "local"};
+    fprintf(out, "  %s %u B", spaces[op->space], op->width);
+    for (; mask; mask &= mask - 1)
+        fprintf(out, " 0x%" PRIx64, access->base + (uint64_t)access->offsets[lowest_bit(mask)]);
+}
+
+static void take_step(const struct info *info, const struct kernel *kernel, struct cursor *cursor,
+                      struct step step, struct census *census)
+{
+    census->warp_instructions += step.count;
+    census->thread_instructions += (uint64_t)step.count * count_bits(step.mask);
+    for (const struct op *op = &kernel->ops[step.op]; step.count--; op++) {
+        struct access access;
+        bool has_access = op->space != SPACE_NONE && step.mask;
+        census->by_kind[op->kind]++;
+        if (has_access)
+            cursor->next_access(cursor, op, step.mask, &access);
+        if (info->form != INFO_DUMP)
+            continue;
+        fprintf(info->out, "    %04x %08x %s", op->pc, step.mask, op_text(op).text);
+        if (has_access)
+            dump_addresses(info->out, op, step.mask, &access);
+        fputc('\n', info->out);
+    }
+}
+
+static bool read_block(const struct info *info, const struct kernel *kernel, uint64_t index,
+                       struct census *census, struct error *err)
+{
+    struct block *block = kernel->blocks->open(kernel->blocks, 0, index, err);
+    if (!block)
+        return false;
+    uint32_t position[3];
+    launch_block_position(&kernel->launch, block->id, position);
+    enum cursor_state state = CURSOR_END;
+    for (unsigned warp = 0; state == CURSOR_END && warp < launch_warps(&kernel->launch); warp++) {
+        if (info->form == INFO_DUMP)
+            fprintf(info->out, "  block (%s), warp %u\n", shape_text(position).text, warp);
+        struct cursor *cursor = block->warps[warp];
+        for (struct step step; (state = cursor->next_step(cursor, 0, &step, err)) == CURSOR_STEP;)
+            take_step(info, kernel, cursor, step, census);
+    }
+    kernel->blocks->close(block);
+    double done = (double)(info->total.warp_instructions + census->warp_instructions);
+    return state == CURSOR_END &&
+           progress_report(info->progress, "reading", ratio(done, (double)info->expected), err);
+}
+
+static json_t *kernel_json(const struct command *command, const struct kernel *kernel,
+                           const struct census *census)
+{
+    const struct launch *launch = &kernel->launch;
+    return json_pack("{ss sI so so so sI sI sI sI sI sI}", "name", kernel->name, "stream",
+                     (json_int_t)command->stream, "grid", json_shape(launch->grid), "block",
+                     json_shape(launch->block), "cluster", json_shape(launch->cluster), "registers",
+                     (json_int_t)launch->registers, "shared_bytes",
+                     (json_int_t)launch->shared_bytes, "blocks", (json_int_t)kernel->block_count,
+                     "ops", (json_int_t)kernel->op_count, "warp_instructions",
+                     (json_int_t)census->warp_instructions, "thread_instructions",
+                     (json_int_t)census->thread_instructions);
+}
+
+#define KERNEL_ROW "%4s %-24.24s %11s %9s %4s %7s %14s\n"
+
+static bool describe_kernel(struct info *info, const struct command *command,
+                            const struct kernel *kernel, struct error *err)
+{
+    const struct launch *launch = &kernel->launch;
+    if (info->form == INFO_DUMP)
+        fprintf(info->out, "kernel %s, stream %u, grid (%s), block (%s)\n", kernel->name,
+                command->stream, shape_text(launch->grid).text, shape_text(launch->block).text);
+    struct census census = {0};
+    for (uint64_t i = 0; i < kernel->block_count; i++)
+        if (!read_block(info, kernel, i, &census, err))
+            return false;
+    for (unsigned kind = 0; kind < OP_KIND_COUNT; kind++)
+        info->total.by_kind[kind] += census.by_kind[kind];
+    info->total.warp_instructions += census.warp_instructions;
+    info->total.thread_instructions += census.thread_instructions;
+    info->kernels++;
+
+    if (info->form == INFO_TABLE)
+        fprintf(info->out, KERNEL_ROW, count_text((double)info->kernels).text,
+                kernel_short_name(kernel->name).text, shape_text(launch->grid).text,
+                shape_text(launch->block).text, count_text(launch->registers).text,
+                count_text(launch->shared_bytes).text,
+                count_text((double)census.warp_instructions).text);
+    return info->form != INFO_JSON ||
+           json_item(info->out, kernel_json(command, kernel, &census), info->kernels - 1, err);
+}
+
+static bool describe_command(struct info *info, const struct command *command, struct error *err)
+{
+    static const char *const names[COMMAND_KIND_COUNT] = {"kernel", "copy in",   "copy out",
+                                                          "wait",   "peer copy", "collective"};
+    if (command->kind == COMMAND_KERNEL) {
+        struct kernel *kernel = trace_load_kernel(info->trace, command->target, err);
+        bool ok = kernel && describe_kernel(info, command, kernel, err);
+        kernel_free(kernel);
+        return ok;
+    }
+    if (command->kind == COMMAND_COPY_IN || command->kind == COMMAND_COPY_OUT) {
+        info->copies++;
+        info->copy_bytes += command->bytes;
+    }
+    if (info->form == INFO_DUMP && command->kind == COMMAND_WAIT)
+        fprintf(info->out, "wait, stream %u, for command %" PRIu64 "\n", command->stream,
+                command->target);
+    else if (info->form == INFO_DUMP)
+        fprintf(info->out, "%s, stream %u, %" PRIu64 " bytes at 0x%" PRIx64 "\n",
+                names[command->kind], command->stream, command->bytes, command->address);
+    return true;
+}
+
+static void print_totals(const struct info *info)
+{
+    const struct census *total = &info->total;
+    fprintf(info->out, "\nKernels              %s\n", count_text((double)info->kernels).text);
+    fprintf(info->out, "Host copies          %s (%s)\n", count_text((double)info->copies).text,
+            quantity_rounded((double)info->copy_bytes, DIM_BYTES).text);
+    fprintf(info->out, "Thread instructions  %s\n",
+            count_text((double)total->thread_instructions).text);
+    fprintf(info->out, "Warp instructions    %s\n",
+            count_text((double)total->warp_instructions).text);
+    for (unsigned kind = 0; kind < OP_KIND_COUNT; kind++)
+        if (total->by_kind[kind])
+            fprintf(info->out, "  %-18s %14s %5.1f%%\n", op_kind_names[kind],
+                    count_text((double)total->by_kind[kind]).text,
+                    100 * ratio((double)total->by_kind[kind], (double)total->warp_instructions));
+}
+
+static json_t *totals_json(const struct info *info)
+{
+    json_t *mix = json_object();
+    for (unsigned kind = 0; kind < OP_KIND_COUNT; kind++)
+        if (info->total.by_kind[kind])
+            json_object_set_new(mix, op_kind_names[kind],
+                                json_integer((json_int_t)info->total.by_kind[kind]));
+    return json_pack("{sI sI sI sI so}", "copies", (json_int_t)info->copies, "copy_bytes",
+                     (json_int_t)info->copy_bytes, "warp_instructions",
+                     (json_int_t)info->total.warp_instructions, "thread_instructions",
+                     (json_int_t)info->total.thread_instructions, "mix", mix);
+}
+
+bool report_info(FILE *out, struct trace *trace, enum info_form form,
+                 const struct progress *progress, struct error *err)
+{
+    struct info info = {.out = out, .trace = trace, .form = form, .progress = progress};
+    for (size_t i = 0; i < trace->commands.count; i++)
+        info.expected += trace->commands.items[i].instructions;
+    bool ok = trace_verify(trace, -1, NULL, progress, err);
+    if (ok && form == INFO_JSON)
+        ok = json_begin(out,
+                        json_pack("{si sI ss}", "version", TRACE_VERSION, "bytes",
+                                  (json_int_t)trace->file.size, "hash", trace->hash),
+                        "kernels", err);
+    if (ok && form == INFO_TABLE) {
+        fprintf(out, "trace.bin version %d, %s\nhash %s\n\n", TRACE_VERSION,
+                quantity_rounded((double)trace->file.size, DIM_BYTES).text, trace->hash);
+        fprintf(out, KERNEL_ROW, "", "kernel", "grid", "block", "regs", "shared", "instructions");
+    }
+    for (size_t i = 0; ok && i < trace->commands.count; i++)
+        ok = describe_command(&info, &trace->commands.items[i], err);
+    if (ok && form == INFO_TABLE)
+        print_totals(&info);
+    return ok && (form != INFO_JSON || json_end(out, totals_json(&info), err));
+}

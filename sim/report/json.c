@@ -1,0 +1,40 @@
+#include "report/json.h"
+
+#include <stdlib.h>
+
+static bool put(FILE *out, const char *before, json_t *value, size_t flags, struct error *err)
+{
+    char *text = json_dumps(value, flags | JSON_REAL_PRECISION(15));
+    json_decref(value);
+    if (!text)
+        return fail_memory(err);
+    fprintf(out, "%s%s", before, text);
+    free(text);
+    return true;
+}
+
+bool json_begin(FILE *out, json_t *head, const char *array_name, struct error *err)
+{
+    if (!put(out, "{", head, JSON_EMBED, err))
+        return false;
+    fprintf(out, ",\n \"%s\": [", array_name);
+    return true;
+}
+
+bool json_item(FILE *out, json_t *item, size_t index, struct error *err)
+{
+    return put(out, index ? ",\n  " : "\n  ", item, 0, err);
+}
+
+bool json_end(FILE *out, json_t *tail, struct error *err)
+{
+    if (!put(out, "],\n ", tail, JSON_EMBED, err))
+        return false;
+    fputs("}\n", out);
+    return true;
+}
+
+json_t *json_shape(const uint32_t shape[3])
+{
+    return json_pack("[III]", (json_int_t)shape[0], (json_int_t)shape[1], (json_int_t)shape[2]);
+}

@@ -1,0 +1,80 @@
+/* `gpusim list`: the reference, straight from the tables. */
+#include <string.h>
+
+#include "config/presets.h"
+#include "gpu/sm/scheduler.h"
+#include "memory/replacement.h"
+#include "report/report.h"
+#include "report/wrap.h"
+
+enum { INDENT = 4 };
+
+/* A preset's first line is a comment that describes it. */
+static void list_configs(FILE *out)
+{
+    for (const struct preset *preset = presets; preset < presets + preset_count; preset++) {
+        const char *title = preset->yaml + strspn(preset->yaml, "# ");
+        fprintf(out, "%-10s %.*s\n", preset->name, (int)strcspn(title, "\n"), title);
+    }
+}
+
+static void list_params(FILE *out)
+{
+    for (const struct param *param = params; param < params + PARAM_TOTAL; param++) {
+        const char *unit = param->type == P_CYCLES ? "cycles" : param->unit;
+        fprintf(out, "%s  (default %s", param->key, param->preset);
+        if (param->type != P_NAME)
+            fprintf(out, "; %s to %s%s%s", param->least, param->most, *unit ? " " : "", unit);
+        fputs(")\n", out);
+        print_wrapped(out, param->help, INDENT);
+    }
+}
+
+static void list_metrics(FILE *out)
+{
+    for (const struct metric *metric = metrics; metric < metrics + metric_count; metric++) {
+        fprintf(out, "%s  (%s; of each%s%s%s)\n", metric->name, metric->unit,
+                metric->scopes & OF_RUN ? " run" : "",
+                metric->scopes & OF_KERNEL ? (metric->scopes & OF_RUN ? ", kernel" : " kernel")
+                                           : "",
+                metric->scopes & OF_INSTRUCTION ? ", instruction" : "");
+        print_wrapped(out, metric->help, INDENT);
+        if (*metric->nsight)
+            fprintf(out, "%*sNsight Compute: %s\n", INDENT, "", metric->nsight);
+    }
+}
+
+static void list_policy(FILE *out, const char *name, const char *keys, const char *help)
+{
+    fprintf(out, "%s  (%s)\n", name, keys);
+    print_wrapped(out, help, INDENT);
+}
+
+static void list_policies(FILE *out)
+{
+    for (unsigned i = 0; i < SCHEDULER_COUNT; i++)
+        list_policy(out, schedulers[i]->name, "sm.scheduler", schedulers[i]->help);
+    for (unsigned i = 0; i < REPLACEMENT_COUNT; i++)
+        list_policy(out, replacements[i]->name, "l1.policy, l2.policy", replacements[i]->help);
+    list_policy(out, "fr_fcfs", "hbm.scheduler", "Open rows first, then oldest; batches writes.");
+    list_policy(out, "fcfs", "hbm.scheduler", "Strictly in order of arrival.");
+}
+
+bool report_list(FILE *out, const char *what, struct error *err)
+{
+    static const struct {
+        const char *name;
+        void (*list)(FILE *out);
+    } lists[] = {{"configs", list_configs},
+                 {"params", list_params},
+                 {"metrics", list_metrics},
+                 {"policies", list_policies}};
+    for (size_t i = 0; i < COUNT_OF(lists); i++) {
+        if (strcmp(what, lists[i].name) == 0) {
+            lists[i].list(out);
+            return true;
+        }
+    }
+    return fail(err, "there is no list of '%s'; expected configs, params, metrics or policies",
+                what);
+}

@@ -1,0 +1,56 @@
+/* A run's result as JSON. */
+#include <math.h>
+
+#include "report/json.h"
+#include "report/report.h"
+#include "stats/verdict.h"
+
+static json_t *metrics_of(const struct subject *subject)
+{
+    json_t *object = json_object();
+    for (const struct metric *metric = metrics; object && metric < metrics + metric_count;
+         metric++) {
+        if (!metric_applies(metric, subject))
+            continue;
+        double value = metric_value(metric, subject);
+        bool whole = value == floor(value) && value < 0x1p62;
+        if (json_object_set_new(object, metric->name,
+                                whole ? json_integer((json_int_t)value) : json_real(value)) != 0) {
+            json_decref(object);
+            return NULL;
+        }
+    }
+    return object;
+}
+
+static json_t *kernel_of(const struct result *result, size_t index)
+{
+    struct subject subject = kernel_subject(result, index);
+    const struct kernel_stats *kernel = subject.kernel;
+    struct verdict verdict = verdict_of(&subject);
+    return json_pack("{sI ss sI so so ss ss ss so}", "id", (json_int_t)index + 1, "name",
+                     kernel->name, "stream", (json_int_t)kernel->stream, "grid",
+                     json_shape(kernel->launch.grid), "block", json_shape(kernel->launch.block),
+                     "occupancy_limit", occupancy_limit_names[kernel->occupancy.limit], "bound",
+                     verdict.bound, "verdict", verdict.text, "metrics", metrics_of(&subject));
+}
+
+bool report_json(FILE *out, const struct result *result, struct stored_as stored, struct error *err)
+{
+    struct subject run = run_subject(result), judged = main_subject(result);
+    struct verdict verdict = verdict_of(&judged);
+    /* A recorded trace holds no values, so there is nothing to check. */
+    json_t *head =
+        json_pack("{so ss ss ss sb ss ss s{ss sn sn} so}", "run_id",
+                  stored.run_id ? json_integer(stored.run_id) : json_null(), "config",
+                  result->config->name, "input", result->input, "input_hash", result->input_hash,
+                  "sampled", 0, "bound", verdict.bound, "verdict", verdict.text, "check", "status",
+                  "skipped", "max_error", "tolerance", "metrics", metrics_of(&run));
+    bool ok = json_begin(out, head, "kernels", err);
+    for (size_t i = 0; ok && i < result->kernels.count; i++)
+        ok = json_item(out, kernel_of(result, i), i, err);
+    return ok && json_end(out,
+                          json_pack("{s{sf si}}", "host", "wall_s", result->wall_seconds, "threads",
+                                    (int)result->threads),
+                          err);
+}

@@ -1,0 +1,13 @@
+/* Runs one trace on one config. */
+#ifndef GPUSIM_RUN_RUN_H
+#define GPUSIM_RUN_RUN_H
+
+#include "gpu/gpu.h"
+#include "stats/result.h"
+#include "trace/reader.h"
+
+/* Fills a result that result_init has given its config. */
+bool run_trace(struct trace *trace, const struct engine_options *options,
+               const struct progress *progress, struct result *result, struct error *err);
+
+#endif

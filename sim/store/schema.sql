@@ -1,0 +1,97 @@
+-- Version 1. docs/results.md describes the views, which are what queries should use.
+
+CREATE TABLE runs (
+    id INTEGER PRIMARY KEY AUTOINCREMENT,
+    created TEXT NOT NULL DEFAULT (strftime('%Y-%m-%dT%H:%M:%SZ', 'now')),
+    version TEXT NOT NULL,
+    config TEXT NOT NULL,
+    config_yaml TEXT NOT NULL,
+    input TEXT NOT NULL,
+    input_hash TEXT NOT NULL,
+    sampled INTEGER NOT NULL,
+    bound TEXT NOT NULL,
+    verdict TEXT NOT NULL,
+    wall_s REAL NOT NULL,
+    threads INTEGER NOT NULL
+);
+
+CREATE TABLE run_config (
+    run_id INTEGER NOT NULL REFERENCES runs ON DELETE CASCADE,
+    key TEXT NOT NULL,
+    value TEXT NOT NULL,
+    PRIMARY KEY (run_id, key)
+) WITHOUT ROWID;
+
+CREATE TABLE kernels (
+    run_id INTEGER NOT NULL REFERENCES runs ON DELETE CASCADE,
+    kernel_id INTEGER NOT NULL,
+    name TEXT NOT NULL,
+    stream INTEGER NOT NULL,
+    grid TEXT NOT NULL,
+    block TEXT NOT NULL,
+    occupancy_limit TEXT NOT NULL,
+    bound TEXT NOT NULL,
+    verdict TEXT NOT NULL,
+    PRIMARY KEY (run_id, kernel_id)
+);
+
+CREATE TABLE instructions (
+    run_id INTEGER NOT NULL REFERENCES runs ON DELETE CASCADE,
+    kernel_id INTEGER NOT NULL,
+    instruction_id INTEGER NOT NULL,
+    pc INTEGER NOT NULL,
+    line INTEGER NOT NULL,
+    kind TEXT NOT NULL,
+    text TEXT NOT NULL,
+    PRIMARY KEY (run_id, kernel_id, instruction_id)
+) WITHOUT ROWID;
+
+-- Metrics are rows, not columns, so that a new one needs no new schema.
+CREATE TABLE metrics (
+    id INTEGER PRIMARY KEY,
+    name TEXT NOT NULL UNIQUE,
+    unit TEXT NOT NULL,
+    definition TEXT NOT NULL,
+    nsight TEXT
+);
+
+CREATE TABLE run_values (
+    run_id INTEGER NOT NULL REFERENCES runs ON DELETE CASCADE,
+    metric_id INTEGER NOT NULL REFERENCES metrics,
+    value REAL NOT NULL,
+    PRIMARY KEY (run_id, metric_id)
+) WITHOUT ROWID;
+
+CREATE TABLE kernel_values (
+    run_id INTEGER NOT NULL REFERENCES runs ON DELETE CASCADE,
+    kernel_id INTEGER NOT NULL,
+    metric_id INTEGER NOT NULL REFERENCES metrics,
+    value REAL NOT NULL,
+    PRIMARY KEY (run_id, kernel_id, metric_id)
+) WITHOUT ROWID;
+
+-- Zeros are left out here.
+CREATE TABLE instruction_values (
+    run_id INTEGER NOT NULL REFERENCES runs ON DELETE CASCADE,
+    kernel_id INTEGER NOT NULL,
+    instruction_id INTEGER NOT NULL,
+    metric_id INTEGER NOT NULL REFERENCES metrics,
+    value REAL NOT NULL,
+    PRIMARY KEY (run_id, kernel_id, instruction_id, metric_id)
+) WITHOUT ROWID;
+
+CREATE VIEW run_metrics AS
+SELECT run_id, name, value FROM run_values JOIN metrics ON metrics.id = metric_id;
+
+CREATE VIEW kernel_metrics AS
+SELECT run_id, kernel_id, kernels.name AS kernel, metrics.name AS name, value
+FROM kernel_values JOIN kernels USING (run_id, kernel_id) JOIN metrics ON metrics.id = metric_id;
+
+CREATE VIEW instruction_metrics AS
+SELECT run_id, kernel_id, instruction_id, pc, line, text, name, value
+FROM instruction_values JOIN instructions USING (run_id, kernel_id, instruction_id)
+JOIN metrics ON metrics.id = metric_id;
+
+-- "gpus" in ASCII.
+PRAGMA application_id = 1735423347;
+PRAGMA user_version = 1;

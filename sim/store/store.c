@@ -1,0 +1,156 @@
+#include "store/store.h"
+
+#include <stdlib.h>
+
+#include "stats/verdict.h"
+
+enum statement {
+    ADD_METRIC,
+    FIND_METRIC,
+    ADD_RUN,
+    ADD_SETTING,
+    ADD_RUN_VALUE,
+    ADD_KERNEL,
+    ADD_KERNEL_VALUE,
+    ADD_INSTRUCTION,
+    ADD_INSTRUCTION_VALUE,
+    STATEMENT_COUNT
+};
+
+static const char *const statement_texts[STATEMENT_COUNT] = {
+    [ADD_METRIC] = ("INSERT OR IGNORE INTO metrics (name, unit, definition, nsight) "
+                    "VALUES (?, ?, ?, nullif(?, ''))"),
+    [FIND_METRIC] = "SELECT id FROM metrics WHERE name = ?",
+    [ADD_RUN] = ("INSERT INTO runs (version, config, config_yaml, input, input_hash, sampled, "
+                 "bound, verdict, wall_s, threads) VALUES (?, ?, ?, ?, ?, 0, ?, ?, ?, ?)"),
+    [ADD_SETTING] = "INSERT INTO run_config VALUES (?, ?, ?)",
+    [ADD_RUN_VALUE] = "INSERT INTO run_values VALUES (?, ?, ?)",
+    [ADD_KERNEL] = "INSERT INTO kernels VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)",
+    [ADD_KERNEL_VALUE] = "INSERT INTO kernel_values VALUES (?, ?, ?, ?)",
+    [ADD_INSTRUCTION] = "INSERT INTO instructions VALUES (?, ?, ?, ?, ?, ?, ?)",
+    [ADD_INSTRUCTION_VALUE] = "INSERT INTO instruction_values VALUES (?, ?, ?, ?, ?)",
+};
+
+struct store {
+    struct database db;
+    sqlite3_stmt *statements[STATEMENT_COUNT];
+    const struct result *result;
+    int64_t run, *metric_ids;
+};
+
+#define insert(store, statement, ...) \
+    database_insert(&(store)->db, (store)->statements[statement], __VA_ARGS__)
+
+static bool add_metrics(struct store *store)
+{
+    sqlite3_stmt *find = store->statements[FIND_METRIC];
+    for (size_t i = 0; i < metric_count; i++) {
+        const struct metric *metric = &metrics[i];
+        if (!insert(store, ADD_METRIC, "ssss", metric->name, metric->unit, metric->help,
+                    metric->nsight))
+            return false;
+        sqlite3_bind_text(find, 1, metric->name, -1, SQLITE_STATIC);
+        if (sqlite3_step(find) != SQLITE_ROW)
+            return database_fail(&store->db);
+        store->metric_ids[i] = sqlite3_column_int64(find, 0);
+        sqlite3_reset(find);
+    }
+    return true;
+}
+
+static char *config_as_yaml(const struct config *config)
+{
+    char *yaml = NULL;
+    size_t size;
+    FILE *out = open_memstream(&yaml, &size);
+    if (out) {
+        config_write(config, out);
+        fclose(out);
+    }
+    return yaml;
+}
+
+static bool add_run(struct store *store)
+{
+    const struct result *result = store->result;
+    const struct config *config = result->config;
+    struct subject judged = main_subject(result), subject = run_subject(result);
+    struct verdict verdict = verdict_of(&judged);
+    char *yaml = config_as_yaml(config);
+    bool ok = yaml ? insert(store, ADD_RUN, "sssssssfi", GPUSIM_VERSION, config->name, yaml,
+                            result->input, result->input_hash, verdict.bound, verdict.text,
+                            result->wall_seconds, (int64_t)result->threads)
+                   : fail_memory(store->db.err);
+    free(yaml);
+    store->run = sqlite3_last_insert_rowid(store->db.sqlite);
+    for (size_t i = 0; ok && i < PARAM_TOTAL; i++)
+        ok = insert(store, ADD_SETTING, "iss", store->run, params[i].key, config->settings[i].text);
+    for (size_t i = 0; ok && i < metric_count; i++)
+        ok = !metric_applies(&metrics[i], &subject) ||
+             insert(store, ADD_RUN_VALUE, "iif", store->run, store->metric_ids[i],
+                    metric_value(&metrics[i], &subject));
+    return ok;
+}
+
+static bool add_instruction(struct store *store, int64_t kernel, int64_t id,
+                            const struct instruction_stats *row)
+{
+    const struct op *op = &row->op;
+    struct stats stats = {.ops = row->stats};
+    struct subject subject = {store->result->config, &stats, NULL};
+    bool ok = insert(store, ADD_INSTRUCTION, "iiiiiss", store->run, kernel, id, (int64_t)op->pc,
+                     (int64_t)op->line, op_kind_names[op->kind], op_text(op).text);
+    for (size_t i = 0; ok && i < metric_count; i++) {
+        double value = metrics[i].scopes & OF_INSTRUCTION ? metric_value(&metrics[i], &subject) : 0;
+        ok = value == 0 || insert(store, ADD_INSTRUCTION_VALUE, "iiiif", store->run, kernel, id,
+                                  store->metric_ids[i], value);
+    }
+    return ok;
+}
+
+static bool add_kernel(struct store *store, size_t index)
+{
+    const struct kernel_result *entry = &store->result->kernels.items[index];
+    const struct kernel_stats *kernel = &entry->kernel;
+    struct subject subject = kernel_subject(store->result, index);
+    struct verdict verdict = verdict_of(&subject);
+    const int64_t id = (int64_t)index + 1;
+    bool ok = insert(store, ADD_KERNEL, "iisisssss", store->run, id, kernel->name,
+                     (int64_t)kernel->stream, shape_text(kernel->launch.grid).text,
+                     shape_text(kernel->launch.block).text,
+                     occupancy_limit_names[kernel->occupancy.limit], verdict.bound, verdict.text);
+    for (size_t i = 0; ok && i < metric_count; i++)
+        ok = !metric_applies(&metrics[i], &subject) ||
+             insert(store, ADD_KERNEL_VALUE, "iiif", store->run, id, store->metric_ids[i],
+                    metric_value(&metrics[i], &subject));
+    for (uint32_t i = 0; ok && i < entry->op_count; i++) {
+        struct instruction_stats row;
+        ok = result_instruction(store->result, entry, i, &row, store->db.err) &&
+             add_instruction(store, id, i, &row);
+    }
+    return ok;
+}
+
+bool store_run(const char *path, const struct result *result, const struct progress *progress,
+               int64_t *run_id, struct error *err)
+{
+    struct store store = {.result = result, .metric_ids = calloc(metric_count, sizeof(int64_t))};
+    bool ok = store.metric_ids ? database_begin(&store.db, path, progress, err) : fail_memory(err);
+    for (size_t i = 0; ok && i < STATEMENT_COUNT; i++) {
+        store.statements[i] = database_prepare(&store.db, statement_texts[i]);
+        ok = store.statements[i] != NULL;
+    }
+    ok = ok && add_metrics(&store) && add_run(&store);
+    for (size_t i = 0; ok && i < result->kernels.count; i++)
+        ok = progress_report(progress, "storing", (double)i / (double)result->kernels.count, err) &&
+             add_kernel(&store, i);
+    ok = ok && database_commit(&store.db);
+    if (ok)
+        *run_id = store.run;
+
+    for (size_t i = 0; i < STATEMENT_COUNT; i++)
+        sqlite3_finalize(store.statements[i]);
+    database_close(&store.db);
+    free(store.metric_ids);
+    return ok;
+}
