@@ -9,6 +9,12 @@
 /* Data that different host threads write is kept this far apart. */
 #define HOST_LINE 64
 
+static inline void host_prefetch(const void *start, uint64_t bytes)
+{
+    for (uint64_t offset = 0; offset < bytes; offset += HOST_LINE)
+        __builtin_prefetch((const char *)start + offset);
+}
+
 static inline uint64_t bit(unsigned index)
 {
     return UINT64_C(1) << index;

@@ -44,6 +44,7 @@ static sim_time run(struct unit *unit, struct worker *worker, sim_time end)
 {
     struct channel *channel = (struct channel *)unit;
     struct inbox *requests = &unit->inboxes[LANE_REQUEST];
+    dram_prefetch(&channel->dram);
     for (;;) {
         sim_time arrival = max_u64(inbox_time(requests), channel->now);
         if (arrival < NEVER &&

@@ -90,6 +90,16 @@ static inline const struct message *inbox_peek(const struct inbox *inbox)
     return &inbox->items[inbox->head];
 }
 
+/* The index just past the first few messages that arrive before `end`, for looking ahead. */
+static inline size_t inbox_due(const struct inbox *inbox, sim_time end)
+{
+    enum { MOST = 128 };
+    size_t due = inbox->head;
+    while (due < inbox->count && due < inbox->head + MOST && inbox->items[due].time < end)
+        due++;
+    return due;
+}
+
 /* The message lasts until the next collection. */
 static inline const struct message *inbox_pop(struct inbox *inbox)
 {

@@ -32,6 +32,11 @@ static bool is_slice(const struct chip *chip, unsigned unit)
     return unit >= chip->first_slice && unit < chip->first_channel;
 }
 
+static uint64_t rank_of(const struct slice *slice, uint64_t line)
+{
+    return divide(line, slice->chip->map.slices[slice->partition]).rank;
+}
+
 static bool returns_data(unsigned kind)
 {
     return kind == MSG_READ || kind == MSG_ATOMIC;
@@ -218,8 +223,8 @@ static bool serve(struct slice *slice, const struct message *request)
 {
     const struct address_map *map = &slice->chip->map;
     bool is_home = home_partition(map, request->line) == slice->partition;
-    struct cache_place place = cache_find(&slice->cache, request->line,
-                                          slice_of(map, slice->partition, request->line).rank);
+    struct cache_place place =
+        cache_find(&slice->cache, request->line, rank_of(slice, request->line));
     unsigned valid = place.line ? place.line->valid : 0;
     unsigned missing = request->kind == MSG_WRITE ? 0 : request->sectors & ~valid;
 
@@ -251,8 +256,8 @@ static void take_reply(struct slice *slice, const struct message *reply)
     if (reply->kind == MSG_POLL) {
         update_polls(slice, reply, slice->now + slice->chip->config->l2_latency);
     } else if (reply->kind == MSG_INVALIDATE) {
-        uint64_t rank = slice_of(&slice->chip->map, slice->partition, reply->line).rank;
-        struct cache_line *copy = cache_find(&slice->cache, reply->line, rank).line;
+        struct cache_line *copy =
+            cache_find(&slice->cache, reply->line, rank_of(slice, reply->line)).line;
         if (copy)
             copy->valid &= (uint8_t)~reply->sectors;
     } else if (reply->kind == MSG_ACK && !from_peer) {
@@ -271,6 +276,23 @@ static void take_reply(struct slice *slice, const struct message *reply)
     slice->stalled[LANE_REQUEST] = slice->stalled[LANE_PEER] = false;
 }
 
+/* The host waits for memory far less when it can see a whole window's addresses at once. */
+static void prefetch(const struct slice *slice, sim_time end)
+{
+    for (enum lane lane = 0; lane < LANE_COUNT; lane++) {
+        const struct inbox *inbox = &slice->unit.inboxes[lane];
+        for (size_t i = inbox->head, due = inbox_due(inbox, end); i < due; i++) {
+            const struct message *message = &inbox->items[i];
+            if (lane != LANE_REPLY)
+                cache_prefetch(&slice->cache, message->line, rank_of(slice, message->line));
+            else if (message->kind == MSG_DATA)
+                misses_prefetch(is_slice(slice->chip, message->source) ? &slice->to_peer
+                                                                       : &slice->to_dram,
+                                message->id);
+        }
+    }
+}
+
 static sim_time waiting_since(const struct slice *slice, enum lane lane)
 {
     return slice->stalled[lane] ? NEVER : inbox_time(&slice->unit.inboxes[lane]);
@@ -280,6 +302,7 @@ static sim_time run(struct unit *unit, struct worker *worker, sim_time end)
 {
     struct slice *slice = (struct slice *)unit;
     slice->worker = worker;
+    prefetch(slice, end);
     for (;;) {
         enum lane lane = waiting_since(slice, LANE_PEER) <= waiting_since(slice, LANE_REQUEST)
                              ? LANE_PEER

@@ -3,7 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "base/bits.h"
+#include "base/array.h"
 
 enum { PRINTS_PER_WORD = 8, SALT_SET = 1 };
 
@@ -12,7 +12,7 @@ enum { PRINTS_PER_WORD = 8, SALT_SET = 1 };
 static void set_shape(struct cache *cache, uint64_t lines)
 {
     cache->ways = (uint32_t)min_u64(cache->most_ways, max_u64(lines, 1));
-    cache->stride = (uint32_t)round_up(cache->most_ways, PRINTS_PER_WORD);
+    cache->stride = (uint32_t)round_up(cache->most_ways, RANKS_PER_VECTOR);
     cache->sets = divisor_of((uint32_t)max_u64(lines / cache->ways, 1));
 }
 
@@ -21,25 +21,22 @@ bool cache_init(struct cache *cache, uint64_t lines, unsigned ways,
 {
     *cache = (struct cache){.most_ways = ways, .policy = policy};
     set_shape(cache, lines);
-    size_t slots = (size_t)cache->sets.count * cache->stride;
-    cache->prints = calloc(slots, sizeof *cache->prints);
-    cache->ranks = malloc(slots * sizeof *cache->ranks);
-    cache->lines = malloc(slots * sizeof *cache->lines);
-    return cache->prints && cache->ranks && cache->lines;
+    cache->headers = calloc_aligned(cache->sets.count, 2 * (size_t)cache->stride);
+    cache->lines = malloc((size_t)cache->sets.count * ways * sizeof *cache->lines);
+    return cache->headers && cache->lines;
 }
 
 void cache_free(struct cache *cache)
 {
-    free(cache->prints);
-    free(cache->ranks);
+    free(cache->headers);
     free(cache->lines);
 }
 
 void cache_reset(struct cache *cache, uint64_t lines)
 {
-    if (cache->time)
-        memset(cache->prints, 0, (size_t)cache->sets.count * cache->stride);
-    cache->time = 0;
+    if (cache->insertions)
+        memset(cache->headers, 0, (size_t)cache->sets.count * 2 * cache->stride);
+    cache->insertions = 0;
     set_shape(cache, lines);
 }
 
@@ -56,15 +53,22 @@ static uint64_t matching_prints(const uint8_t *at, uint8_t print)
     return ~(((word & low_seven) + low_seven) | word | low_seven);
 }
 
+static struct cache_place locate(const struct cache *cache, uint64_t tag, uint64_t rank)
+{
+    size_t set = spread(rank, cache->sets, SALT_SET).index;
+    return (struct cache_place){.tag = tag,
+                                .prints = &cache->headers[set * 2 * cache->stride],
+                                .ways = &cache->lines[set * cache->ways],
+                                .print = (uint8_t)(hash_below(tag * HASH_STEP, UINT8_MAX) + 1)};
+}
+
 struct cache_place cache_find(const struct cache *cache, uint64_t tag, uint64_t rank)
 {
-    struct cache_place place = {.tag = tag};
-    place.first = spread(rank, cache->sets, SALT_SET).index * cache->stride;
-    place.print = (uint8_t)(hash_below(tag * HASH_STEP, UINT8_MAX) + 1);
-    for (uint32_t at = place.first; at < place.first + cache->ways; at += PRINTS_PER_WORD) {
-        for (uint64_t rest = matching_prints(&cache->prints[at], place.print); rest;
+    struct cache_place place = locate(cache, tag, rank);
+    for (uint32_t way = 0; way < cache->ways; way += PRINTS_PER_WORD) {
+        for (uint64_t rest = matching_prints(&place.prints[way], place.print); rest;
              rest &= rest - 1) {
-            struct cache_line *line = &cache->lines[at + lowest_bit(rest) / 8];
+            struct cache_line *line = &place.ways[way + lowest_bit(rest) / 8];
             if (line->tag == tag) {
                 place.line = line;
                 return place;
@@ -74,29 +78,39 @@ struct cache_place cache_find(const struct cache *cache, uint64_t tag, uint64_t 
     return place;
 }
 
-static struct cache_set view_set(struct cache *cache, const struct cache_place *place)
+void cache_prefetch(const struct cache *cache, uint64_t tag, uint64_t rank)
 {
-    return (struct cache_set){&cache->ranks[place->first], cache->ways, (uint32_t)++cache->time};
+    struct cache_place place = locate(cache, tag, rank);
+    __builtin_prefetch(place.prints);
+    for (uint32_t way = 0; way < cache->ways; way += HOST_LINE / sizeof *place.ways)
+        __builtin_prefetch(&place.ways[way]);
+}
+
+static struct cache_set view_set(const struct cache *cache, const struct cache_place *place)
+{
+    return (struct cache_set){place->prints + cache->stride, cache->ways, cache->insertions};
 }
 
 void cache_touch(struct cache *cache, const struct cache_place *place)
 {
     struct cache_set set = view_set(cache, place);
     if (cache->policy->hit)
-        cache->policy->hit(&set, (unsigned)(place->line - &cache->lines[place->first]));
+        cache->policy->hit(&set, (unsigned)(place->line - place->ways));
 }
 
 void cache_insert(struct cache *cache, struct cache_place *place, struct cache_line *evicted)
 {
     /* Ways fill in order and never empty, so the last one tells whether the set is full. */
+    cache->insertions++;
     struct cache_set set = view_set(cache, place);
-    uint8_t *prints = &cache->prints[place->first];
-    bool full = prints[cache->ways - 1] != 0;
-    unsigned way = full ? cache->policy->victim(&set) : (unsigned)strlen((const char *)prints);
+    bool full = place->prints[cache->ways - 1] != 0;
+    unsigned way = full ? cache->policy->victim(&set) : (unsigned)strlen((char *)place->prints);
 
-    place->line = &cache->lines[place->first + way];
+    place->line = &place->ways[way];
     *evicted = full ? *place->line : (struct cache_line){0};
     *place->line = (struct cache_line){.tag = place->tag};
-    prints[way] = place->print;
-    set.ranks[way] = set.now;
+    place->prints[way] = place->print;
+    set.ranks[way] = UINT8_MAX;
+    if (cache->policy->insert)
+        cache->policy->insert(&set, way);
 }

@@ -16,24 +16,24 @@ struct cache_line {
 
 struct cache {
     /*
-     * One hashed byte for each line, 0 if it is empty. A search compares eight at once, and
-     * reads a line only to confirm a match.
+     * A set's header is `stride` prints and then `stride` ranks. A print is one hashed byte of a
+     * tag, or 0 for an empty way. A search compares eight at once, and reads a line only to
+     * confirm a match.
      */
-    uint8_t *prints;
-    uint32_t *ranks;
+    uint8_t *headers;
     struct cache_line *lines;
     struct divisor sets;
-    uint32_t ways, stride; /* the stride is the ways, rounded up to 8 */
-    uint32_t most_ways;
-    uint64_t time; /* counts accesses */
+    uint32_t ways, most_ways, stride;
+    uint64_t insertions;
     const struct replacement *policy;
 };
 
 /* Where a line is, or would go. */
 struct cache_place {
     struct cache_line *line; /* NULL if it is absent */
+    struct cache_line *ways;
+    uint8_t *prints;
     uint64_t tag;
-    uint32_t first; /* index of the set's first way */
     uint8_t print;
 };
 
@@ -46,6 +46,9 @@ void cache_reset(struct cache *cache, uint64_t lines);
 
 /* `rank` numbers the lines that can come to this cache densely, and chooses the set. */
 struct cache_place cache_find(const struct cache *cache, uint64_t tag, uint64_t rank);
+
+/* Brings the line's set into the host's cache. It changes nothing in the model. */
+void cache_prefetch(const struct cache *cache, uint64_t tag, uint64_t rank);
 
 void cache_touch(struct cache *cache, const struct cache_place *place);
 

@@ -78,36 +78,45 @@ static void plan_all_banks(struct dram *dram, sim_time now)
 }
 
 /* Turning the bus around costs time, so FR-FCFS serves reads and writes in batches. */
-static void consider_turning(struct dram *dram, sim_time now)
+static bool consider_turning(struct dram *dram, sim_time now)
 {
     const uint32_t batch = (uint32_t)min_u64(dram->spec->write_batch, dram->spec->queue);
     if (dram->spec->in_order || !dram->queued[!dram->writing])
-        return;
+        return false;
     bool other_is_due = dram->writing || dram->queued[WRITES] >= batch ||
                         dram->turn_length >= LONGEST_READ_TURN * batch;
-    if (!dram->queued[dram->writing] || (dram->turn_length >= batch && other_is_due)) {
-        dram->writing = !dram->writing;
-        dram->turn_length = 0;
-        plan_all_banks(dram, now);
-    }
+    if (dram->queued[dram->writing] && (dram->turn_length < batch || !other_is_due))
+        return false;
+    dram->writing = !dram->writing;
+    dram->turn_length = 0;
+    plan_all_banks(dram, now);
+    return true;
 }
 
-/* Offers each bank's command as the next. The earliest wins, and among equals the oldest. */
-static void offer_banks(struct dram *dram, uint64_t banks, sim_time gate, uint64_t *age)
+/* Offers the first command of these banks as the next. Of those ready by `gate`, it is the oldest.
+ */
+static void offer_banks(struct dram *dram, uint64_t banks, sim_time gate)
 {
+    if (!banks)
+        return;
+    /* One key for each bank, with its number in the low bits, spares the host any branch. */
+    uint64_t first = UINT64_MAX;
     for (; banks; banks &= banks - 1) {
         const struct dram_bank *bank = &dram->banks[lowest_bit(banks)];
-        sim_time time = max_u64(bank->ready, gate);
-        bool wins = (time < dram->next) | ((time == dram->next) & (bank->age < *age));
-        dram->next = wins ? time : dram->next;
-        dram->next_bank = wins ? lowest_bit(banks) : dram->next_bank;
-        *age = wins ? bank->age : *age;
+        uint64_t late = -(uint64_t)(bank->ready > gate);
+        uint64_t order = (late & (bit(56) + bank->ready - gate)) | (~late & bank->age);
+        first = min_u64(first, order * DRAM_MAX_BANKS + lowest_bit(banks));
+    }
+    sim_time time = max_u64(dram->banks[first % DRAM_MAX_BANKS].ready, gate);
+    if (time < dram->next) {
+        dram->next = time;
+        dram->next_bank = first % DRAM_MAX_BANKS;
     }
 }
 
 static void find_next_command(struct dram *dram, sim_time now)
 {
-    uint64_t may_access = dram->want_access, age = UINT64_MAX;
+    uint64_t may_access = dram->want_access;
     if (dram->spec->in_order) {
         may_access = 0;
         for (uint64_t rest = dram->want_access; rest; rest &= rest - 1) {
@@ -119,8 +128,8 @@ static void find_next_command(struct dram *dram, sim_time now)
         }
     }
     dram->next = NEVER;
-    offer_banks(dram, may_access, max_u64(now, dram->bus_free[dram->writing]), &age);
-    offer_banks(dram, dram->want_open, max_u64(now, dram->can_open), &age);
+    offer_banks(dram, may_access, max_u64(now, dram->bus_free[dram->writing]));
+    offer_banks(dram, dram->want_open, max_u64(now, dram->can_open));
 }
 
 /* Refreshes happen lazily, so an idle channel costs nothing: only the latest one matters. */
@@ -159,12 +168,22 @@ void dram_push(struct dram *dram, sim_time now, const struct dram_request *reque
     *(was_empty ? &bank->first[list] : &dram->entries[bank->last[list]].next) = index;
     bank->last[list] = index;
 
+    bool replanned = true;
     if (refresh_is_due(dram, now))
         refresh(dram, now);
     else if (list == list_for(dram, dram->writing) && (was_empty || request->row == bank->open_row))
         plan_bank(dram, request->bank, now);
-    consider_turning(dram, now);
-    find_next_command(dram, now);
+    else
+        replanned = false;
+    if (consider_turning(dram, now) || replanned)
+        find_next_command(dram, now);
+}
+
+void dram_prefetch(const struct dram *dram)
+{
+    host_prefetch(dram->entries, dram->pool.ever_used * sizeof *dram->entries);
+    for (uint64_t rest = dram->want_open | dram->want_access; rest; rest &= rest - 1)
+        host_prefetch(&dram->banks[lowest_bit(rest)], sizeof *dram->banks);
 }
 
 static void open_row(struct dram *dram, struct dram_bank *bank, sim_time now)

@@ -74,6 +74,9 @@ static inline bool dram_has_room(const struct dram *dram, bool write)
 /* `now` must not be past `dram->next`. */
 void dram_push(struct dram *dram, sim_time now, const struct dram_request *request);
 
+/* Brings the queues into the host's cache. It changes nothing in the model. */
+void dram_prefetch(const struct dram *dram);
+
 /* Issues the command that is due at `dram->next`. True if that served a request. */
 bool dram_step(struct dram *dram, struct dram_served *served);
 

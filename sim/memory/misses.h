@@ -54,6 +54,15 @@ struct fetch {
 /* Queues a waiter for some sectors of `line`, which is NULL for an access that is not cached. */
 struct fetch misses_add(struct misses *misses, struct cache_line *line, struct waiter waiter);
 
+/* Brings what a reply will touch into the host's cache. Gives the first waiter. */
+static inline const struct waiter *misses_prefetch(const struct misses *misses, uint16_t id)
+{
+    const struct miss *miss = &misses->entries[id];
+    __builtin_prefetch(miss->line);
+    __builtin_prefetch(&misses->waiters[miss->first]);
+    return &misses->waiters[miss->first];
+}
+
 /* Records a reply. Returns the first waiter that now has all it needs; walk on with misses_pop. */
 uint16_t misses_fill(struct misses *misses, uint16_t id, unsigned sectors);
 

@@ -1,5 +1,7 @@
 #include "memory/replacement.h"
 
+#include <string.h>
+
 const struct replacement *const replacements[REPLACEMENT_COUNT] = {&replace_lru, &replace_fifo,
                                                                    &replace_random};
 
@@ -14,11 +16,18 @@ const struct replacement *replacement_choose(const struct config *config, enum p
                                                                               : NULL;
 }
 
+void make_newest(const struct cache_set *set, unsigned way)
+{
+    /* A loop of fixed length becomes one of the host's vector instructions. */
+    const uint8_t age = set->ranks[way];
+    for (uint8_t *ranks = set->ranks, *end = ranks + set->ways; ranks < end;
+         ranks += RANKS_PER_VECTOR)
+        for (unsigned i = 0; i < RANKS_PER_VECTOR; i++)
+            ranks[i] = (uint8_t)(ranks[i] + (ranks[i] < age));
+    set->ranks[way] = 0;
+}
+
 unsigned oldest_way(const struct cache_set *set)
 {
-    /* With the way in its low bits, the greatest age is found without a branch. */
-    uint64_t oldest = 0;
-    for (unsigned way = 0; way < set->ways; way++)
-        oldest = max_u64(oldest, (uint64_t)(set->now - set->ranks[way]) << 8 | way);
-    return oldest & 0xff;
+    return (unsigned)((uint8_t *)memchr(set->ranks, (int)set->ways - 1, set->ways) - set->ranks);
 }

@@ -4,15 +4,18 @@
 
 #include "config/config.h"
 
+enum { RANKS_PER_VECTOR = 16 };
+
 struct cache_set {
-    uint32_t *ranks; /* one for each way; set to `now` on insertion, and then the policy's own */
+    uint8_t *ranks; /* the policy's own byte for each way, padded to whole vectors; 255 when new */
     uint32_t ways;
-    uint32_t now; /* counts the cache's accesses, and wraps around */
+    uint64_t insertions; /* in the whole cache */
 };
 
 struct replacement {
     const char *name, *help;
-    void (*hit)(const struct cache_set *set, unsigned way); /* may be NULL */
+    void (*hit)(const struct cache_set *set, unsigned way);    /* may be NULL */
+    void (*insert)(const struct cache_set *set, unsigned way); /* may be NULL */
     unsigned (*victim)(const struct cache_set *set);
 };
 
@@ -25,7 +28,8 @@ extern const struct replacement *const replacements[REPLACEMENT_COUNT];
 const struct replacement *replacement_choose(const struct config *config, enum param_id key,
                                              struct error *err);
 
-/* The way whose rank is furthest behind `now`. */
+/* For policies that rank the ways by age, from 0 for the newest. */
+void make_newest(const struct cache_set *set, unsigned way);
 unsigned oldest_way(const struct cache_set *set);
 
 #endif

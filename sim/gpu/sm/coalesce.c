@@ -48,7 +48,7 @@ static unsigned conflict_degree(const struct lanes *lanes, uint32_t mask, struct
         /* Shifted up, since a lane may be below the base. */
         uint64_t word = (lanes->address[lowest_bit(mask)] + bit(63)) / WORD_BYTES;
         bool repeated = false;
-        for (unsigned i = 0; i < count; i++)
+        for (unsigned i = 0; load[divide(word, banks).index] && i < count; i++)
             repeated |= seen[i] == word;
         if (repeated && broadcast)
             continue;
@@ -91,10 +91,14 @@ static unsigned lanes_sharing(const struct lanes *lanes, uint64_t address)
 static void find_lines(const struct lanes *lanes, bool is_atomic, struct footprint *out)
 {
     uint32_t bytes[WARP_LANES][LINE_SECTORS]; /* a bit for each byte */
+    uint64_t marks = 0;
     for (uint32_t rest = lanes->mask; rest; rest &= rest - 1) {
         uint64_t address = lanes->address[lowest_bit(rest)];
         int64_t line = (int64_t)(address - address % LINE_BYTES) / LINE_BYTES;
-        unsigned at = out->line_count;
+        /* A filter of the lines so far spares most scattered lanes the search. */
+        uint64_t mark = bit(hash_below((uint64_t)line * HASH_STEP, 64));
+        unsigned at = marks & mark ? out->line_count : 0;
+        marks |= mark;
         while (at && out->lines[at - 1].line != line)
             at--;
         if (!at) {

@@ -12,14 +12,35 @@ HOT uint64_t closed_before(const struct pipe_state *pipe, uint64_t cycle)
     return pipe->closed - (max_u64(pipe->free_at, cycle) - cycle);
 }
 
+/* If the pipe is closed at `cycle`, sets these warps aside until it opens. */
+HOT void throttle(struct subcore *core, unsigned which, uint64_t warps, uint64_t cycle)
+{
+    uint64_t free_at = core->pipes[which].free_at;
+    uint64_t applies = -(uint64_t)((free_at > cycle) & (warps != 0)); /* all ones, or none */
+    core->throttled |= warps & applies;
+    core->throttling_pipes |= (uint32_t)(bit(which) & applies);
+    core->next_open = min_u64(core->next_open, free_at | ~applies);
+}
+
+HOT void open_pipes(struct subcore *core, uint64_t now)
+{
+    uint32_t rest = core->throttling_pipes;
+    core->throttled = core->throttling_pipes = 0;
+    core->next_open = NEVER;
+    for (; rest; rest &= rest - 1)
+        throttle(core, lowest_bit(rest), core->pipes[lowest_bit(rest)].wanted, now);
+}
+
 /* `cycle` is the warp's ready cycle, or the end of a hold that covers it. */
 HOT void make_ready(struct subcore *core, struct warp *warp, unsigned slot, uint64_t cycle)
 {
-    struct pipe_state *pipe = &core->pipes[warp->op->pipe];
-    core->ready |= bit(slot);
-    pipe->wanted |= bit(slot);
+    const unsigned which = warp->op->pipe;
+    struct pipe_state *pipe = &core->pipes[which];
     warp->closed_mark = closed_before(pipe, cycle);
     warp->held_mark = core->held - (cycle - warp->ready_at);
+    core->ready |= bit(slot);
+    pipe->wanted |= bit(slot);
+    throttle(core, which, bit(slot), cycle);
 }
 
 HOT void put_on_wheel(struct subcore *core, unsigned slot, uint64_t cycle)
@@ -94,6 +115,7 @@ HOT bool await_operands(struct sm *sm, struct warp *warp, uint64_t earliest)
     int64_t due = operands_due(warp, warp->op);
     if (is_pending(due)) {
         warp_wait(warp, WAIT_REGISTERS, earliest);
+        warp->core->awaiting_loads |= bit(warp->slot);
         return false;
     }
     enum cause cause = due & (int64_t)low_bits(CAUSE_BITS);
@@ -121,6 +143,7 @@ void warp_result_came(struct sm *sm, struct warp *warp)
     if (is_pending(due))
         return;
     warp->wait = WAIT_NONE;
+    warp->core->awaiting_loads &= ~bit(warp->slot);
     warp->ready_at = max_u64(max_u64(warp->waiting_since, sm->now), (uint64_t)due >> CAUSE_BITS);
     charge(sm, warp, STATE_long_scoreboard, warp->ready_at - warp->waiting_since);
     end_memory_wait(sm, warp, warp->ready_at);
@@ -150,6 +173,7 @@ static bool next_step(struct sm *sm, struct warp *warp)
     warp->mask = step.mask;
     warp->lanes = (uint8_t)count_bits(step.mask);
     worker->instructions += step.count;
+    tally_of(sm, warp)->counters.lanes[warp->lanes] += step.count;
     return true;
 }
 
@@ -230,7 +254,7 @@ HOT void occupy_pipe(struct subcore *core, const struct timed_op *op, uint64_t n
     pipe->ticks = max_u64(pipe->ticks, now * TICKS_PER_CYCLE) + op->ticks;
     pipe->free_at = max_u64(max_u64(pipe->ticks / TICKS_PER_CYCLE, queue_full_until), now + 1);
     pipe->closed += pipe->free_at - (now + 1);
-    core->busy_pipes |= (uint32_t)(pipe->free_at > now + 1) << op->pipe;
+    throttle(core, op->pipe, pipe->wanted, now + 1);
 }
 
 void subcore_reopen(struct sm *sm, struct subcore *core, enum pipe which, uint64_t cycle)
@@ -239,8 +263,10 @@ void subcore_reopen(struct sm *sm, struct subcore *core, enum pipe which, uint64
     cycle = max_u64(max_u64(cycle, core->held_until), pipe->ticks / TICKS_PER_CYCLE);
     pipe->closed -= pipe->free_at - cycle;
     pipe->free_at = cycle;
-    if (pipe->wanted)
+    if (pipe->wanted) {
+        core->next_open = min_u64(core->next_open, cycle);
         sm->core_next[core->index] = min_u64(sm->core_next[core->index], cycle);
+    }
 }
 
 /* Nothing issues during a hold, and its cycles do not also count as any pipe's. */
@@ -248,10 +274,8 @@ static void hold_issue(struct subcore *core, uint64_t from, uint64_t cycles)
 {
     core->held += cycles;
     core->held_until = from + cycles;
-    for (uint32_t rest = core->busy_pipes; rest; rest &= rest - 1) {
-        struct pipe_state *pipe = &core->pipes[lowest_bit(rest)];
+    for (struct pipe_state *pipe = core->pipes; pipe < core->pipes + PIPE_COUNT; pipe++)
         pipe->closed -= max_u64(min_u64(pipe->free_at, core->held_until), from) - from;
-    }
 }
 
 HOT void read_registers(const struct sm *sm, struct subcore *core, bank_counts reads, uint64_t now)
@@ -278,7 +302,7 @@ HOT void account_issue(struct sm *sm, const struct subcore *core, const struct w
     row->states[STATE_dispatch_stall] += held;
     row->states[STATE_not_selected] += now - warp->ready_at - throttled - held;
     row->thread_instructions += warp->lanes;
-    tally->counters.lanes[warp->lanes]++;
+
     tally->counters.hidden_cycles += cover_includes(&core->memory_wait, now);
 }
 
@@ -317,31 +341,29 @@ HOT void issue(struct sm *sm, struct subcore *core, unsigned slot, uint64_t now)
     }
 }
 
-/* The ready warps whose pipes are free. Lowers `*next` to when the first of the others' is. */
-HOT uint64_t eligible_warps(struct subcore *core, uint64_t now, uint64_t *next)
-{
-    uint64_t eligible = core->ready;
-    for (uint32_t rest = core->busy_pipes; rest; rest &= rest - 1) {
-        const struct pipe_state *pipe = &core->pipes[lowest_bit(rest)];
-        bool busy = pipe->free_at > now;
-        uint64_t blocked = pipe->wanted & -(uint64_t)busy;
-        core->busy_pipes &= ~((uint32_t)!busy << lowest_bit(rest));
-        eligible &= ~blocked;
-        *next = min_u64(*next, blocked ? pipe->free_at : NEVER);
-    }
-    return eligible;
-}
-
 /* Issues a warp if any can. Returns the next cycle in which one might. */
 HOT uint64_t step(struct sm *sm, struct subcore *core, uint64_t now)
 {
+    if (core->next_open <= now)
+        open_pipes(core, now);
     turn_wheel(core, now);
-    uint64_t next = core->next_wake;
-    core->view.ready = eligible_warps(core, now, &next);
-    if (!core->view.ready)
-        return next;
-    issue(sm, core, sm->chip->scheduler->pick(&core->view), now);
-    return max_u64(core->ready ? now + 1 : core->next_wake, core->held_until);
+    uint64_t eligible = core->ready & ~core->throttled;
+    if (eligible) {
+        core->view.ready = eligible;
+        issue(sm, core, sm->chip->scheduler->pick(&core->view), now);
+    }
+    uint64_t none_eligible = -(uint64_t) !(core->ready & ~core->throttled);
+    uint64_t next = min_u64(min_u64(core->next_wake, core->next_open), (now + 1) | none_eligible);
+    return max_u64(next, core->held_until);
+}
+
+/* The sub-cores that are due, as a mask: a branch for each would often be mispredicted. */
+HOT uint32_t cores_due(const struct sm *sm, uint64_t now, bool every_cycle)
+{
+    uint32_t due = 0;
+    for (unsigned i = sm->core_count; i--;)
+        due = 2 * due + ((every_cycle ? sm->cores[i].held_until : sm->core_next[i]) <= now);
+    return due;
 }
 
 void subcores_run(struct sm *sm, uint64_t end)
@@ -351,13 +373,10 @@ void subcores_run(struct sm *sm, uint64_t end)
         sm->now = now;
         if (sm->lsu.next <= now || every_cycle)
             lsu_step(sm);
-        for (unsigned i = 0; i < sm->core_count; i++)
-            if (sm->core_next[i] <= now || (every_cycle && sm->cores[i].held_until <= now))
-                sm->core_next[i] = step(sm, &sm->cores[i], now);
-
-        uint64_t next = sm->lsu.next;
-        for (unsigned i = 0; i < sm->core_count; i++)
-            next = min_u64(next, sm->core_next[i]);
-        now = every_cycle ? now + 1 : next;
+        uint32_t due = every_cycle ? cores_due(sm, now, true) : cores_due(sm, now, false);
+        bool busy = due != 0;
+        for (; due; due &= due - 1)
+            sm->core_next[lowest_bit(due)] = step(sm, &sm->cores[lowest_bit(due)], now);
+        now = busy || every_cycle ? now + 1 : sm_next_cycle(sm);
     }
 }

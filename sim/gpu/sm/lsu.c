@@ -117,6 +117,15 @@ void lsu_plan(struct sm *sm)
     plan(&sm->lsu);
 }
 
+static uint64_t line_number(const struct sm *sm, const struct queued_access *access, int64_t offset)
+{
+    if (access->op->op->space != SPACE_LOCAL)
+        return (access->base_line + (uint64_t)offset) % GLOBAL_LINES;
+    uint64_t region = (uint64_t)sm->unit.number << SLOT_BITS | (uint64_t)(access->warp - sm->warps);
+    uint64_t word = access->base_line * WARP_LANES + (uint64_t)offset;
+    return GLOBAL_LINES + (region << LOCAL_LINE_BITS) + word % bit(LOCAL_LINE_BITS);
+}
+
 uint64_t lsu_issue_global(struct sm *sm, struct warp *warp)
 {
     struct lsu *lsu = &sm->lsu;
@@ -140,6 +149,10 @@ uint64_t lsu_issue_global(struct sm *sm, struct warp *warp)
         (access.base + (uint64_t)access.offsets[lowest_bit(warp->mask)]) % LINE_BYTES;
     memcpy(&queued->footprint, footprint,
            offsetof(struct footprint, lines) + footprint->line_count * sizeof *footprint->lines);
+    for (unsigned i = 0; i < footprint->line_count; i++) {
+        uint64_t line = line_number(sm, queued, footprint->lines[i].line);
+        cache_prefetch(&lsu->l1, line, line);
+    }
     if (op->op->kind == OP_COPY_ASYNC) {
         struct groups *groups = &warp->file->groups[GROUP_COPY];
         queued->group = groups->committed % GROUP_RING;
@@ -304,15 +317,6 @@ static bool update_line(struct sm *sm, struct line_request *request)
     return true;
 }
 
-static uint64_t line_number(const struct sm *sm, const struct queued_access *access, int64_t offset)
-{
-    if (access->op->op->space != SPACE_LOCAL)
-        return (access->base_line + (uint64_t)offset) % GLOBAL_LINES;
-    uint64_t region = (uint64_t)sm->unit.number << SLOT_BITS | (uint64_t)(access->warp - sm->warps);
-    uint64_t word = access->base_line * WARP_LANES + (uint64_t)offset;
-    return GLOBAL_LINES + (region << LOCAL_LINE_BITS) + word % bit(LOCAL_LINE_BITS);
-}
-
 /* Goes on through the head's lines. False if it had to stop. */
 static bool look_up_lines(struct sm *sm, const struct queued_access *access)
 {
@@ -359,8 +363,8 @@ static void serve_head(struct sm *sm)
 
     lsu->begun = false;
     lsu->head_free = max_u64(lsu->head_free, sm->now + 1);
-    lsu->head = lsu->head + 1 == lsu->queue_size ? 0 : lsu->head + 1;
-    lsu->queued--;
+    /* An empty queue starts again from its first entry, which is still in the host's cache. */
+    lsu->head = --lsu->queued && lsu->head + 1 < lsu->queue_size ? lsu->head + 1 : 0;
     if (warp->core->global_queued-- == sm->config->lsu_queue)
         subcore_reopen(sm, warp->core, PIPE_GLOBAL, sm->now);
     if (loads) {

@@ -9,12 +9,32 @@ static uint64_t next_block(const struct sm *sm)
     return time < NEVER ? clock_cycle(&sm->chip->sm_clock, time) : NEVER;
 }
 
-static uint64_t next_cycle(const struct sm *sm)
+/*
+ * Other units have run since this one did, so little of it is in the host's cache. Asking for
+ * all that this window is likely to need lets those misses overlap. It changes no result.
+ */
+static void prefetch(const struct sm *sm, sim_time end)
 {
-    uint64_t next = min_u64(sm->next_block, sm->lsu.next);
-    for (unsigned i = 0; i < sm->core_count; i++)
-        next = min_u64(next, sm->core_next[i]);
-    return next;
+    enum { LIKELY_SLOTS = 32 };
+    const struct inbox *replies = &sm->unit.inboxes[LANE_REPLY];
+    for (const struct subcore *core = sm->cores; core < sm->cores + sm->core_count; core++) {
+        if (core->occupied)
+            host_prefetch(core, offsetof(struct subcore, launch_order) +
+                                    sm->slots_per_core * sizeof(uint64_t));
+        for (uint64_t rest = core->occupied & ~core->awaiting_loads; rest; rest &= rest - 1) {
+            const struct warp *warp = &core->warps[lowest_bit(rest)];
+            host_prefetch(warp->slots, LIKELY_SLOTS * sizeof *warp->slots);
+            host_prefetch(warp->cursor, 2 * HOST_LINE);
+        }
+    }
+    for (size_t i = replies->head, due = inbox_due(replies, end); i < due; i++) {
+        if (replies->items[i].kind == MSG_DATA) {
+            uint16_t load = misses_prefetch(&sm->lsu.misses, replies->items[i].id)->id;
+            const struct warp *warp = sm->lsu.loads[load].warp;
+            host_prefetch(warp, sizeof *warp);
+            __builtin_prefetch(sm->files[warp - sm->warps].slots);
+        }
+    }
 }
 
 static sim_time run(struct unit *unit, struct worker *worker, sim_time end_time)
@@ -25,8 +45,9 @@ static sim_time run(struct unit *unit, struct worker *worker, sim_time end_time)
     sm->worker = worker;
     sm->next_block = next_block(sm);
     lsu_plan(sm);
+    prefetch(sm, end_time);
     for (;;) {
-        uint64_t next = next_cycle(sm);
+        uint64_t next = sm_next_cycle(sm);
         if (next >= end || worker->failed)
             return clock_time(clock, next);
         sm->now = next;
@@ -80,7 +101,7 @@ struct unit *sm_create(const struct chip *chip, unsigned index)
         core->view = (struct scheduler_view){.last_slot = 63,
                                              .group_size = config->sm_scheduler_group,
                                              .launch_order = core->launch_order};
-        core->next_wake = sm->core_next[i] = NEVER;
+        core->next_open = core->next_wake = sm->core_next[i] = NEVER;
     }
     return &sm->unit;
 }

@@ -74,9 +74,10 @@ struct pipe_state {
 
 struct subcore {
     _Alignas(HOST_LINE) uint64_t ready; /* warps whose operands have come */
-    uint64_t next_wake;
+    uint64_t throttled;                 /* those of them whose pipes are closed */
+    uint64_t next_open, next_wake; /* when the first such pipe opens, and the wheel is next due */
     uint64_t wheel_used;
-    uint32_t busy_pipes;
+    uint32_t throttling_pipes;
     uint32_t global_queued;
     bank_counts bank_backlog;
     uint64_t banks_as_of, held_until, held; /* `held` is a running total, like a pipe's `closed` */
@@ -88,7 +89,7 @@ struct subcore {
     uint64_t launch_order[64];
     uint64_t shared_starts[64]; /* when the latest shared accesses leave their queue */
     uint32_t shared_oldest;
-    uint64_t occupied;
+    uint64_t occupied, awaiting_loads; /* masks of slots */
     uint32_t warp_count, index;
 };
 
@@ -172,6 +173,14 @@ struct sm {
     uint64_t warps_launched;
     struct cover active;
 };
+
+static inline uint64_t sm_next_cycle(const struct sm *sm)
+{
+    uint64_t next = min_u64(sm->next_block, sm->lsu.next);
+    for (unsigned i = 0; i < sm->core_count; i++)
+        next = min_u64(next, sm->core_next[i]);
+    return next;
+}
 
 static inline struct tally *tally_of(const struct sm *sm, const struct warp *warp)
 {

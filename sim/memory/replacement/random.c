@@ -3,7 +3,7 @@
 
 static unsigned any_way(const struct cache_set *set)
 {
-    return hash_below(hash_u64(set->now), set->ways);
+    return hash_below(hash_u64(set->insertions), set->ways);
 }
 
 const struct replacement replace_random = {
