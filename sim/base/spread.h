@@ -10,6 +10,8 @@ struct divisor {
     uint32_t count;
 };
 
+enum salt { SALT_SET = 1, SALT_PARTITION, SALT_SLICE, SALT_CHANNEL, SALT_BANK };
+
 struct spot {
     uint64_t rank;  /* position among the numbers that share this index */
     uint32_t index; /* below the count */
@@ -35,10 +37,11 @@ static inline struct spot divide(uint64_t number, struct divisor by)
  * even. Each group is rotated by its own hash, so no stride can camp on one index. Levels that
  * spread the same address use different salts, or their choices would be correlated.
  */
-static inline struct spot spread(uint64_t number, struct divisor over, uint64_t salt)
+static inline struct spot spread(uint64_t number, struct divisor over, enum salt salt)
 {
     struct spot spot = divide(number, over);
-    spot.index += hash_below(hash_u64(spot.rank + (salt << 56)), over.count);
+    uint64_t mixed = (spot.rank + salt * HASH_STEP) * HASH_STEP;
+    spot.index += hash_below((mixed ^ mixed >> 29) * HASH_STEP, over.count);
     spot.index -= spot.index >= over.count ? over.count : 0;
     return spot;
 }

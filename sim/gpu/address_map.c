@@ -16,6 +16,8 @@ void address_map_init(struct address_map *map, const struct config *config)
                                 .piece_lines = lines_in(config->hbm_interleave),
                                 .row_lines = lines_in(config->hbm_row_size),
                                 .banks = divisor_of(config->hbm_banks)};
+    map->slice_lines = config->l2_size / LINE_BYTES / config->l2_slices;
+    map->sets = cache_sets(map->slice_lines, config->l2_ways);
     for (uint32_t i = 0; i < partitions; i++) {
         map->first_slice[i] = i * config->l2_slices / partitions;
         map->slices[i] = divisor_of((i + 1) * config->l2_slices / partitions - map->first_slice[i]);

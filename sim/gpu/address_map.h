@@ -2,16 +2,16 @@
 #ifndef GPUSIM_GPU_ADDRESS_MAP_H
 #define GPUSIM_GPU_ADDRESS_MAP_H
 
-#include "base/spread.h"
 #include "config/config.h"
+#include "memory/cache.h"
 
 enum { MAX_PARTITIONS = 16 };
-enum { SALT_PARTITION = 2, SALT_SLICE, SALT_CHANNEL, SALT_BANK };
 
 struct address_map {
-    struct divisor partitions, page_lines, channels, piece_lines, row_lines, banks;
+    struct divisor partitions, page_lines, sets, channels, piece_lines, row_lines, banks;
     struct divisor slices[MAX_PARTITIONS]; /* in each partition */
     uint32_t first_slice[MAX_PARTITIONS];
+    uint64_t slice_lines;
 };
 
 void address_map_init(struct address_map *map, const struct config *config);
@@ -24,17 +24,22 @@ static inline unsigned home_partition(const struct address_map *map, uint64_t li
     return spread(divide(line, map->page_lines).rank, map->partitions, SALT_PARTITION).index;
 }
 
-/* The slice that holds the line in this partition, and the line's rank in that slice. */
-static inline struct spot slice_of(const struct address_map *map, unsigned partition, uint64_t line)
+struct l2_place {
+    uint32_t slice, set;
+};
+
+/* Where this partition would hold the line. */
+static inline struct l2_place l2_place_of(const struct address_map *map, unsigned partition,
+                                          uint64_t line)
 {
     struct spot spot = spread(line, map->slices[partition], SALT_SLICE);
-    spot.index += map->first_slice[partition];
-    return spot;
+    return (struct l2_place){map->first_slice[partition] + spot.index,
+                             cache_set_of(spot.rank, map->sets)};
 }
 
-static inline unsigned home_slice(const struct address_map *map, uint64_t line)
+static inline struct l2_place l2_home_of(const struct address_map *map, uint64_t line)
 {
-    return slice_of(map, home_partition(map, line), line).index;
+    return l2_place_of(map, home_partition(map, line), line);
 }
 
 /* The line's channel, and its rank among that channel's lines. */

@@ -60,7 +60,9 @@ static sim_time run(struct unit *unit, struct worker *worker, sim_time end)
     for (;;) {
         struct message request = {.time = NEVER};
         uint64_t bytes = engine->at < engine->end ? next_request(engine, &request) : 0;
-        unsigned slice = home_slice(&chip->map, request.line);
+        struct l2_place home = l2_home_of(&chip->map, request.line);
+        const unsigned slice = home.slice;
+        request.set = home.set;
         if (engine->credits_used[slice] == chip->config->noc_credits)
             request.time = NEVER;
         sim_time next = min_u64(request.time, min_u64(inbox_time(orders), inbox_time(replies)));

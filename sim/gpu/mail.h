@@ -26,7 +26,10 @@ enum message_kind {
 struct message {
     sim_time time; /* of arrival */
     uint64_t line;
-    uint32_t value;
+    union {
+        uint32_t set;   /* of the line, in the slice that this goes to */
+        uint32_t value; /* for MSG_POLL and MSG_START */
+    };
     uint16_t source; /* the sending unit */
     uint16_t id;     /* the asker's, returned with the answer */
     uint8_t kind, job;

@@ -32,11 +32,6 @@ static bool is_slice(const struct chip *chip, unsigned unit)
     return unit >= chip->first_slice && unit < chip->first_channel;
 }
 
-static uint64_t rank_of(const struct slice *slice, uint64_t line)
-{
-    return divide(line, slice->chip->map.slices[slice->partition]).rank;
-}
-
 static bool returns_data(unsigned kind)
 {
     return kind == MSG_READ || kind == MSG_ATOMIC;
@@ -68,6 +63,14 @@ static void send_to_peer(struct slice *slice, unsigned peer, enum lane lane,
     message->time += slice->chip->config->l2_link_latency;
     message->source = slice->unit.number;
     outbox_post(slice->worker->outbox, peer, lane, message);
+}
+
+static void send_home(struct slice *slice, struct message *request)
+{
+    struct l2_place home = l2_home_of(&slice->chip->map, request->line);
+    request->set = home.set;
+    send_to_peer(slice, slice->chip->first_slice + home.slice, LANE_PEER, request,
+                 request->kind != MSG_READ);
 }
 
 static void send_to_dram(struct slice *slice, struct message *message)
@@ -131,9 +134,11 @@ static void modify(struct slice *slice, struct cache_line *line, const struct me
     if (request->kind == MSG_WRITE)
         line->valid |= request->full;
     for (unsigned other = 0; line->copied && other < chip->map.partitions.count; other++) {
-        unsigned peer = chip->first_slice + slice_of(&chip->map, other, request->line).index;
+        struct l2_place place = l2_place_of(&chip->map, other, request->line);
+        unsigned peer = chip->first_slice + place.slice;
         struct message stale = {.time = time,
                                 .line = request->line,
+                                .set = place.set,
                                 .kind = MSG_INVALIDATE,
                                 .sectors = request->sectors};
         if (other != slice->partition && peer != request->source)
@@ -163,8 +168,7 @@ static void pass_home(struct slice *slice, const struct message *request, struct
     struct message onward = *request;
     onward.time = slice->tags_free + slice->chip->config->l2_latency;
     onward.id = misses_add(&slice->to_peer, NULL, waiter_for(request, request->sectors)).id;
-    send_to_peer(slice, slice->chip->first_slice + home_slice(&slice->chip->map, request->line),
-                 LANE_PEER, &onward, true);
+    send_home(slice, &onward);
 }
 
 static void fetch(struct slice *slice, const struct message *request, struct cache_line *line,
@@ -186,8 +190,7 @@ static void fetch(struct slice *slice, const struct message *request, struct cac
         count->l2_misses += sector_count(fetch.sectors);
         send_to_dram(slice, &read);
     } else { /* the home slice counts these sectors as hits or misses */
-        send_to_peer(slice, slice->chip->first_slice + home_slice(&slice->chip->map, request->line),
-                     LANE_PEER, &read, false);
+        send_home(slice, &read);
     }
 }
 
@@ -223,8 +226,7 @@ static bool serve(struct slice *slice, const struct message *request)
 {
     const struct address_map *map = &slice->chip->map;
     bool is_home = home_partition(map, request->line) == slice->partition;
-    struct cache_place place =
-        cache_find(&slice->cache, request->line, rank_of(slice, request->line));
+    struct cache_place place = cache_find(&slice->cache, request->line, request->set);
     unsigned valid = place.line ? place.line->valid : 0;
     unsigned missing = request->kind == MSG_WRITE ? 0 : request->sectors & ~valid;
 
@@ -256,8 +258,7 @@ static void take_reply(struct slice *slice, const struct message *reply)
     if (reply->kind == MSG_POLL) {
         update_polls(slice, reply, slice->now + slice->chip->config->l2_latency);
     } else if (reply->kind == MSG_INVALIDATE) {
-        struct cache_line *copy =
-            cache_find(&slice->cache, reply->line, rank_of(slice, reply->line)).line;
+        struct cache_line *copy = cache_find(&slice->cache, reply->line, reply->set).line;
         if (copy)
             copy->valid &= (uint8_t)~reply->sectors;
     } else if (reply->kind == MSG_ACK && !from_peer) {
@@ -284,7 +285,7 @@ static void prefetch(const struct slice *slice, sim_time end)
         for (size_t i = inbox->head, due = inbox_due(inbox, end); i < due; i++) {
             const struct message *message = &inbox->items[i];
             if (lane != LANE_REPLY)
-                cache_prefetch(&slice->cache, message->line, rank_of(slice, message->line));
+                cache_prefetch(&slice->cache, message->set);
             else if (message->kind == MSG_DATA)
                 misses_prefetch(is_slice(slice->chip, message->source) ? &slice->to_peer
                                                                        : &slice->to_dram,
@@ -353,8 +354,7 @@ struct unit *slice_create(const struct chip *chip, unsigned index)
     for (uint64_t sectors = 0; sectors <= LINE_SECTORS; sectors++)
         slice->data_cycles[sectors] = (uint8_t)divide_up(sectors * SECTOR_BYTES, config->l2_width);
 
-    if (cache_init(&slice->cache, config->l2_size / LINE_BYTES / config->l2_slices, config->l2_ways,
-                   chip->l2_policy) &&
+    if (cache_init(&slice->cache, map->slice_lines, config->l2_ways, chip->l2_policy) &&
         misses_init(&slice->to_dram, config->l2_miss_entries) &&
         misses_init(&slice->to_peer, config->l2_miss_entries))
         return &slice->unit;

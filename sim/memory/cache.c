@@ -5,7 +5,7 @@
 
 #include "base/array.h"
 
-enum { PRINTS_PER_WORD = 8, SALT_SET = 1 };
+enum { PRINTS_PER_WORD = 8 };
 
 #define EACH_BYTE UINT64_C(0x0101010101010101)
 
@@ -13,7 +13,7 @@ static void set_shape(struct cache *cache, uint64_t lines)
 {
     cache->ways = (uint32_t)min_u64(cache->most_ways, max_u64(lines, 1));
     cache->stride = (uint32_t)round_up(cache->most_ways, RANKS_PER_VECTOR);
-    cache->sets = divisor_of((uint32_t)max_u64(lines / cache->ways, 1));
+    cache->sets = cache_sets(lines, cache->most_ways);
 }
 
 bool cache_init(struct cache *cache, uint64_t lines, unsigned ways,
@@ -22,7 +22,8 @@ bool cache_init(struct cache *cache, uint64_t lines, unsigned ways,
     *cache = (struct cache){.most_ways = ways, .policy = policy};
     set_shape(cache, lines);
     cache->headers = calloc_aligned(cache->sets.count, 2 * (size_t)cache->stride);
-    cache->lines = malloc((size_t)cache->sets.count * ways * sizeof *cache->lines);
+    cache->lines = aligned_alloc(
+        HOST_LINE, round_up((size_t)cache->sets.count * ways * sizeof *cache->lines, HOST_LINE));
     return cache->headers && cache->lines;
 }
 
@@ -53,18 +54,12 @@ static uint64_t matching_prints(const uint8_t *at, uint8_t print)
     return ~(((word & low_seven) + low_seven) | word | low_seven);
 }
 
-static struct cache_place locate(const struct cache *cache, uint64_t tag, uint64_t rank)
+struct cache_place cache_find(const struct cache *cache, uint64_t tag, size_t set)
 {
-    size_t set = spread(rank, cache->sets, SALT_SET).index;
-    return (struct cache_place){.tag = tag,
+    struct cache_place place = {.tag = tag,
                                 .prints = &cache->headers[set * 2 * cache->stride],
                                 .ways = &cache->lines[set * cache->ways],
                                 .print = (uint8_t)(hash_below(tag * HASH_STEP, UINT8_MAX) + 1)};
-}
-
-struct cache_place cache_find(const struct cache *cache, uint64_t tag, uint64_t rank)
-{
-    struct cache_place place = locate(cache, tag, rank);
     for (uint32_t way = 0; way < cache->ways; way += PRINTS_PER_WORD) {
         for (uint64_t rest = matching_prints(&place.prints[way], place.print); rest;
              rest &= rest - 1) {
@@ -78,12 +73,10 @@ struct cache_place cache_find(const struct cache *cache, uint64_t tag, uint64_t 
     return place;
 }
 
-void cache_prefetch(const struct cache *cache, uint64_t tag, uint64_t rank)
+void cache_prefetch(const struct cache *cache, size_t set)
 {
-    struct cache_place place = locate(cache, tag, rank);
-    __builtin_prefetch(place.prints);
-    for (uint32_t way = 0; way < cache->ways; way += HOST_LINE / sizeof *place.ways)
-        __builtin_prefetch(&place.ways[way]);
+    __builtin_prefetch(&cache->headers[set * 2 * cache->stride]);
+    host_prefetch(&cache->lines[set * cache->ways], cache->ways * sizeof *cache->lines);
 }
 
 static struct cache_set view_set(const struct cache *cache, const struct cache_place *place)

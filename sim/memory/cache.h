@@ -44,11 +44,21 @@ void cache_free(struct cache *cache);
 /* Empties the cache and gives it room for `lines`, which is at most what it started with. */
 void cache_reset(struct cache *cache, uint64_t lines);
 
-/* `rank` numbers the lines that can come to this cache densely, and chooses the set. */
-struct cache_place cache_find(const struct cache *cache, uint64_t tag, uint64_t rank);
+static inline struct divisor cache_sets(uint64_t lines, unsigned ways)
+{
+    return divisor_of((uint32_t)max_u64(lines / ways, 1));
+}
 
-/* Brings the line's set into the host's cache. It changes nothing in the model. */
-void cache_prefetch(const struct cache *cache, uint64_t tag, uint64_t rank);
+/* `rank` numbers densely the lines that can come to this cache. */
+static inline uint32_t cache_set_of(uint64_t rank, struct divisor sets)
+{
+    return spread(rank, sets, SALT_SET).index;
+}
+
+struct cache_place cache_find(const struct cache *cache, uint64_t tag, size_t set);
+
+/* Brings a set into the host's cache. It changes nothing in the model. */
+void cache_prefetch(const struct cache *cache, size_t set);
 
 void cache_touch(struct cache *cache, const struct cache_place *place);
 

@@ -6,20 +6,12 @@
 
 #define HOT static inline __attribute__((always_inline))
 
-/* The cycles before `cycle` in which the pipe was closed. */
-HOT uint64_t closed_before(const struct pipe_state *pipe, uint64_t cycle)
+/* Sets warps aside until their closed pipe opens. */
+HOT void throttle(struct subcore *core, unsigned which, uint64_t warps)
 {
-    return pipe->closed - (max_u64(pipe->free_at, cycle) - cycle);
-}
-
-/* If the pipe is closed at `cycle`, sets these warps aside until it opens. */
-HOT void throttle(struct subcore *core, unsigned which, uint64_t warps, uint64_t cycle)
-{
-    uint64_t free_at = core->pipes[which].free_at;
-    uint64_t applies = -(uint64_t)((free_at > cycle) & (warps != 0)); /* all ones, or none */
-    core->throttled |= warps & applies;
-    core->throttling_pipes |= (uint32_t)(bit(which) & applies);
-    core->next_open = min_u64(core->next_open, free_at | ~applies);
+    core->throttled |= warps;
+    core->throttling_pipes |= 1U << which;
+    core->next_open = min_u64(core->next_open, core->pipes[which].free_at);
 }
 
 HOT void open_pipes(struct subcore *core, uint64_t now)
@@ -28,7 +20,8 @@ HOT void open_pipes(struct subcore *core, uint64_t now)
     core->throttled = core->throttling_pipes = 0;
     core->next_open = NEVER;
     for (; rest; rest &= rest - 1)
-        throttle(core, lowest_bit(rest), core->pipes[lowest_bit(rest)].wanted, now);
+        if (core->pipes[lowest_bit(rest)].free_at > now)
+            throttle(core, lowest_bit(rest), core->pipes[lowest_bit(rest)].wanted);
 }
 
 /* `cycle` is the warp's ready cycle, or the end of a hold that covers it. */
@@ -36,11 +29,14 @@ HOT void make_ready(struct subcore *core, struct warp *warp, unsigned slot, uint
 {
     const unsigned which = warp->op->pipe;
     struct pipe_state *pipe = &core->pipes[which];
-    warp->closed_mark = closed_before(pipe, cycle);
+    warp->closed_mark = pipe->closed;
     warp->held_mark = core->held - (cycle - warp->ready_at);
     core->ready |= bit(slot);
     pipe->wanted |= bit(slot);
-    throttle(core, which, bit(slot), cycle);
+    if (pipe->free_at > cycle) {
+        warp->closed_mark -= pipe->free_at - cycle;
+        throttle(core, which, bit(slot));
+    }
 }
 
 HOT void put_on_wheel(struct subcore *core, unsigned slot, uint64_t cycle)
@@ -252,9 +248,12 @@ HOT void occupy_pipe(struct subcore *core, const struct timed_op *op, uint64_t n
 {
     struct pipe_state *pipe = &core->pipes[op->pipe];
     pipe->ticks = max_u64(pipe->ticks, now * TICKS_PER_CYCLE) + op->ticks;
-    pipe->free_at = max_u64(max_u64(pipe->ticks / TICKS_PER_CYCLE, queue_full_until), now + 1);
-    pipe->closed += pipe->free_at - (now + 1);
-    throttle(core, op->pipe, pipe->wanted, now + 1);
+    pipe->free_at = max_u64(pipe->ticks / TICKS_PER_CYCLE, queue_full_until);
+    if (pipe->free_at > now + 1) {
+        pipe->closed += pipe->free_at - (now + 1);
+        if (pipe->wanted)
+            throttle(core, op->pipe, pipe->wanted);
+    }
 }
 
 void subcore_reopen(struct sm *sm, struct subcore *core, enum pipe which, uint64_t cycle)
@@ -358,12 +357,28 @@ HOT uint64_t step(struct sm *sm, struct subcore *core, uint64_t now)
 }
 
 /* The sub-cores that are due, as a mask: a branch for each would often be mispredicted. */
-HOT uint32_t cores_due(const struct sm *sm, uint64_t now, bool every_cycle)
+HOT uint32_t cores_due(const struct sm *sm, uint64_t now)
 {
     uint32_t due = 0;
-    for (unsigned i = sm->core_count; i--;)
-        due = 2 * due + ((every_cycle ? sm->cores[i].held_until : sm->core_next[i]) <= now);
+    for (unsigned i = 0; i < sm->core_count; i += 4) {
+        const uint64_t *four = &sm->core_next[i];
+        due |= (uint32_t)((four[0] <= now) + 2 * (four[1] <= now) + 4 * (four[2] <= now) +
+                          8 * (four[3] <= now))
+               << i;
+    }
     return due;
+}
+
+/* Forgets every shortcut, so that the tests can check them against the slow way. */
+static void make_all_due(struct sm *sm)
+{
+    sm->lsu.next = sm->now;
+    for (unsigned i = 0; i < sm->core_count; i++) {
+        struct subcore *core = &sm->cores[i];
+        sm->core_next[i] = max_u64(sm->now, core->held_until);
+        core->next_open = sm->now;
+        core->throttling_pipes = (uint32_t)low_bits(PIPE_COUNT);
+    }
 }
 
 void subcores_run(struct sm *sm, uint64_t end)
@@ -371,12 +386,14 @@ void subcores_run(struct sm *sm, uint64_t end)
     const bool every_cycle = sm->chip->every_cycle;
     for (uint64_t now = sm->now; now < end;) {
         sm->now = now;
-        if (sm->lsu.next <= now || every_cycle)
+        if (every_cycle)
+            make_all_due(sm);
+        if (sm->lsu.next <= now)
             lsu_step(sm);
-        uint32_t due = every_cycle ? cores_due(sm, now, true) : cores_due(sm, now, false);
-        bool busy = due != 0;
+        uint32_t due = cores_due(sm, now);
+        bool busy = due || every_cycle;
         for (; due; due &= due - 1)
             sm->core_next[lowest_bit(due)] = step(sm, &sm->cores[lowest_bit(due)], now);
-        now = busy || every_cycle ? now + 1 : sm_next_cycle(sm);
+        now = busy ? now + 1 : sm_next_cycle(sm);
     }
 }

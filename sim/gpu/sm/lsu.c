@@ -3,7 +3,6 @@
  * issue. Global ones go through a queue, in order, and stall it when L1 can send no more.
  * Both take turns in the same banks.
  */
-#include <string.h>
 
 #include "gpu/sm/sm.h"
 
@@ -117,13 +116,31 @@ void lsu_plan(struct sm *sm)
     plan(&sm->lsu);
 }
 
-static uint64_t line_number(const struct sm *sm, const struct queued_access *access, int64_t offset)
+static uint64_t line_number(const struct sm *sm, const struct warp *warp, uint64_t base,
+                            int64_t offset)
 {
-    if (access->op->op->space != SPACE_LOCAL)
-        return (access->base_line + (uint64_t)offset) % GLOBAL_LINES;
-    uint64_t region = (uint64_t)sm->unit.number << SLOT_BITS | (uint64_t)(access->warp - sm->warps);
-    uint64_t word = access->base_line * WARP_LANES + (uint64_t)offset;
+    if (warp->op->op->space != SPACE_LOCAL)
+        return (base / LINE_BYTES + (uint64_t)offset) % GLOBAL_LINES;
+    uint64_t region = (uint64_t)sm->unit.number << SLOT_BITS | (uint64_t)(warp - sm->warps);
+    uint64_t word = base / LINE_BYTES * WARP_LANES + (uint64_t)offset;
     return GLOBAL_LINES + (region << LOCAL_LINE_BITS) + word % bit(LOCAL_LINE_BITS);
+}
+
+static void list_lines(const struct sm *sm, const struct footprint *footprint, uint64_t base,
+                       struct queued_access *queued)
+{
+    struct queued_line *out = queued->lines;
+    for (unsigned repeat = 0; repeat < footprint->repeats; repeat++) {
+        for (unsigned i = 0; i < footprint->line_count; i++, out++) {
+            const struct line_touch *touch = &footprint->lines[i];
+            uint64_t line = line_number(sm, queued->warp, base, touch->line + repeat);
+            *out = (struct queued_line){line, cache_set_of(line, sm->lsu.l1.sets), touch->sectors,
+                                        touch->full, touch->depth};
+            cache_prefetch(&sm->lsu.l1, out->set);
+        }
+    }
+    queued->line_count = (uint16_t)(out - queued->lines);
+    queued->passes = footprint->passes;
 }
 
 uint64_t lsu_issue_global(struct sm *sm, struct warp *warp)
@@ -144,15 +161,10 @@ uint64_t lsu_issue_global(struct sm *sm, struct warp *warp)
     queued->warp = warp;
     queued->op = op;
     queued->not_before = sm->now + 1;
-    queued->base_line = access.base / LINE_BYTES;
+
     queued->signal_offset =
         (access.base + (uint64_t)access.offsets[lowest_bit(warp->mask)]) % LINE_BYTES;
-    memcpy(&queued->footprint, footprint,
-           offsetof(struct footprint, lines) + footprint->line_count * sizeof *footprint->lines);
-    for (unsigned i = 0; i < footprint->line_count; i++) {
-        uint64_t line = line_number(sm, queued, footprint->lines[i].line);
-        cache_prefetch(&lsu->l1, line, line);
-    }
+    list_lines(sm, footprint, access.base, queued);
     if (op->op->kind == OP_COPY_ASYNC) {
         struct groups *groups = &warp->file->groups[GROUP_COPY];
         queued->group = groups->committed % GROUP_RING;
@@ -188,17 +200,16 @@ static void end_load_part(struct sm *sm, uint16_t index, uint64_t cycle)
 /* One line of the access at the head of the queue. */
 struct line_request {
     const struct queued_access *access;
-    struct line_touch touch;
-    uint64_t line;
+    const struct queued_line *at;
     struct tally *tally;
-    unsigned slice;
+    struct l2_place l2;
 };
 
 static bool can_send(struct sm *sm, struct line_request *request)
 {
-    request->slice = slice_of(&sm->chip->map, sm->partition, request->line).index;
+    request->l2 = l2_place_of(&sm->chip->map, sm->partition, request->at->line);
     return misses_have_room(&sm->lsu.misses) &&
-           sm->lsu.credits_used[request->slice] < sm->config->noc_credits;
+           sm->lsu.credits_used[request->l2.slice] < sm->config->noc_credits;
 }
 
 static void send(struct sm *sm, const struct line_request *request, enum message_kind kind,
@@ -210,26 +221,28 @@ static void send(struct sm *sm, const struct line_request *request, enum message
     request->tally->counters.noc_request_bytes += (uint64_t)carried * SECTOR_BYTES;
     lsu->request_free =
         max_u64(lsu->request_free, max_u64(lsu->start, sm->now)) + lsu->request_cycles[carried];
-    lsu->credits_used[request->slice]++;
+    lsu->credits_used[request->l2.slice]++;
     struct message message = {
         .time = clock_time(&sm->chip->sm_clock, lsu->request_free) + sm->config->noc_latency,
-        .line = request->line,
+        .line = request->at->line,
+        .set = request->l2.set,
         .source = sm->unit.number,
         .id = id,
         .kind = (uint8_t)kind,
         .job = access->warp->job,
         .sectors = sectors,
-        .full = request->touch.full,
-        .depth = request->touch.depth,
+        .full = request->at->full,
+        .depth = request->at->depth,
         .offset = access->signal_offset,
         .signals = (access->op->op->flags & OP_SIGNALS) && lsu->lines_done == 0};
-    outbox_post(sm->worker->outbox, sm->chip->first_slice + request->slice, LANE_REQUEST, &message);
+    outbox_post(sm->worker->outbox, sm->chip->first_slice + request->l2.slice, LANE_REQUEST,
+                &message);
 }
 
 static void send_write(struct sm *sm, const struct line_request *request, enum message_kind kind)
 {
     struct warp *warp = request->access->warp;
-    send(sm, request, kind, (uint16_t)(warp - sm->warps), request->touch.sectors);
+    send(sm, request, kind, (uint16_t)(warp - sm->warps), request->at->sectors);
     sm->lsu.misses.in_flight++;
     warp->stores++;
     request->tally->writes_in_flight++;
@@ -258,8 +271,8 @@ static bool load_line(struct sm *sm, struct line_request *request, bool cached)
     struct lsu *lsu = &sm->lsu;
     struct cache_place place = {0};
     if (cached)
-        place = cache_find(&lsu->l1, request->line, request->line);
-    unsigned sectors = request->touch.sectors;
+        place = cache_find(&lsu->l1, request->at->line, request->at->set);
+    unsigned sectors = request->at->sectors;
     unsigned missing = sectors & ~(place.line ? place.line->valid : 0U);
     unsigned fresh = missing & ~misses_pending(&lsu->misses, place.line);
     if (fresh ? !can_send(sm, request) : missing && !pool_has_room(&lsu->misses.waiter_pool))
@@ -282,14 +295,13 @@ static bool store_line(struct sm *sm, struct line_request *request, bool cached)
 {
     if (!can_send(sm, request))
         return false;
-    struct cache_place place = cache_find(&sm->lsu.l1, request->line, request->line);
+    struct cache_place place = cache_find(&sm->lsu.l1, request->at->line, request->at->set);
     struct counters *count = &request->tally->counters;
-    count->l1_store_sectors += sector_count(request->touch.sectors);
-    count->l1_store_hits +=
-        place.line ? sector_count(request->touch.sectors & place.line->valid) : 0;
-    if (cached && request->touch.full) {
+    count->l1_store_sectors += sector_count(request->at->sectors);
+    count->l1_store_hits += place.line ? sector_count(request->at->sectors & place.line->valid) : 0;
+    if (cached && request->at->full) {
         keep_in_l1(&sm->lsu, &place);
-        place.line->valid |= request->touch.full;
+        place.line->valid |= request->at->full;
     }
     send_write(sm, request, MSG_WRITE);
     return true;
@@ -305,8 +317,8 @@ static bool update_line(struct sm *sm, struct line_request *request)
 {
     if (!can_send(sm, request))
         return false;
-    const uint8_t sectors = request->touch.sectors;
-    struct cache_line *copy = cache_find(&sm->lsu.l1, request->line, request->line).line;
+    const uint8_t sectors = request->at->sectors;
+    struct cache_line *copy = cache_find(&sm->lsu.l1, request->at->line, request->at->set).line;
     if (copy)
         copy->valid &= (uint8_t)~sectors;
     request->tally->counters.l1_atomic_sectors += sector_count(sectors);
@@ -321,15 +333,11 @@ static bool update_line(struct sm *sm, struct line_request *request)
 static bool look_up_lines(struct sm *sm, const struct queued_access *access)
 {
     struct lsu *lsu = &sm->lsu;
-    const struct footprint *footprint = &access->footprint;
     const struct op *op = access->op->op;
     const bool cached = !(op->flags & OP_BYPASS_L1);
-    const unsigned repeat_bits = lowest_bit(footprint->repeats);
     struct line_request request = {.access = access, .tally = tally_of(sm, access->warp)};
-    for (; lsu->lines_done < footprint->line_count << repeat_bits; lsu->lines_done++) {
-        request.touch = footprint->lines[lsu->lines_done >> repeat_bits];
-        request.line = line_number(
-            sm, access, request.touch.line + (lsu->lines_done & (footprint->repeats - 1)));
+    for (; lsu->lines_done < access->line_count; lsu->lines_done++) {
+        request.at = &access->lines[lsu->lines_done];
         if (!(op->kind == OP_STORE    ? store_line(sm, &request, cached)
               : op->kind == OP_ATOMIC ? update_line(sm, &request)
                                       : load_line(sm, &request, cached)))
@@ -348,9 +356,9 @@ static void serve_head(struct sm *sm)
     if (!lsu->begun) {
         lsu->begun = true;
         lsu->lines_done = 0;
-        lsu->start = take_banks(lsu, sm->now, access->footprint.passes);
+        lsu->start = take_banks(lsu, sm->now, access->passes);
         lsu->head_free = lsu->banks_free;
-        count->l1_wavefronts += access->footprint.passes;
+        count->l1_wavefronts += access->passes;
         if (loads) {
             lsu->load = pool_take(&lsu->load_pool);
             lsu->loads[lsu->load] = (struct load){warp, access->op, 0, 1, access->group};

@@ -101,7 +101,9 @@ struct unit *sm_create(const struct chip *chip, unsigned index)
         core->view = (struct scheduler_view){.last_slot = 63,
                                              .group_size = config->sm_scheduler_group,
                                              .launch_order = core->launch_order};
-        core->next_open = core->next_wake = sm->core_next[i] = NEVER;
+        core->next_open = core->next_wake = NEVER;
     }
+    for (unsigned i = 0; i < MAX_SUBCORES; i++)
+        sm->core_next[i] = NEVER;
     return &sm->unit;
 }

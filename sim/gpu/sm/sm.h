@@ -121,9 +121,14 @@ struct resident_block {
 struct queued_access {
     struct warp *warp;
     const struct timed_op *op;
-    uint64_t not_before, base_line;
+    uint64_t not_before;
+    uint16_t passes, line_count;
     uint8_t signal_offset, group;
-    struct footprint footprint;
+    struct queued_line {
+        uint64_t line;
+        uint32_t set; /* in L1 */
+        uint8_t sectors, full, depth;
+    } lines[WARP_LANES * MAX_WIDTH / 4];
 };
 
 /* An instruction that is waiting for data. */
@@ -163,7 +168,7 @@ struct sm {
     struct worker *worker; /* whichever is running it now */
     unsigned core_count, slots_per_core, partition;
     uint64_t now, next_block;
-    uint64_t core_next[MAX_SUBCORES]; /* the next cycle in which each could issue */
+    uint64_t core_next[MAX_SUBCORES]; /* when each could next issue; read four at a time */
     struct subcore *cores;
     struct warp *warps;
     struct warp_file *files;
@@ -177,8 +182,8 @@ struct sm {
 static inline uint64_t sm_next_cycle(const struct sm *sm)
 {
     uint64_t next = min_u64(sm->next_block, sm->lsu.next);
-    for (unsigned i = 0; i < sm->core_count; i++)
-        next = min_u64(next, sm->core_next[i]);
+    for (const uint64_t *four = sm->core_next; four < sm->core_next + sm->core_count; four += 4)
+        next = min_u64(next, min_u64(min_u64(four[0], four[1]), min_u64(four[2], four[3])));
     return next;
 }
 

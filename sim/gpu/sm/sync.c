@@ -128,7 +128,7 @@ static void send_poll(struct sm *sm, struct warp *warp)
                            .job = warp->job,
                            .offset = warp->file->wait_address % LINE_BYTES};
     /* It takes no credit, since it may wait for a write from this very SM. */
-    outbox_post(sm->worker->outbox, chip->first_slice + home_slice(&chip->map, poll.line),
+    outbox_post(sm->worker->outbox, chip->first_slice + l2_home_of(&chip->map, poll.line).slice,
                 LANE_REPLY, &poll);
     warp_wait(warp, WAIT_POLL, sm->now + 1);
 }
