@@ -11,9 +11,9 @@ sm:
   subcores: 4                    # sub-cores; vendor [OC]
   scheduler: gto                 # assumed; real cores are greedy too [HS]
   scheduler_group: 4             # warps; assumed
-  max_warps: 64                  # warps; vendor [PG]
+  max_warps: 64                  # warps; vendor [CL]
   max_blocks: 32                 # blocks; vendor [OC]
-  registers: 65536               # registers; vendor [PG]
+  registers: 65536               # registers; vendor [CL]
   register_unit: 256             # registers; vendor [OC]
   register_banks: 2              # banks; measured [HS]
   operand_buffer: 2              # reads; assumed
@@ -67,8 +67,8 @@ shared:
   size: 164 KiB                  # vendor [ML]
   carveouts: [0 B, 8 KiB, 16 KiB, 32 KiB, 64 KiB, 100 KiB, 132 KiB] # vendor [OC]
   unit: 128 B                    # vendor [OC]
-  reserved: 1 KiB                # vendor [PG]
-  banks: 32                      # banks; vendor [PG]
+  reserved: 1 KiB                # vendor [CL]
+  banks: 32                      # banks; derived: a stride of 32 words takes 32 cycles [GB]
   latency: 23 cycles             # assumed, as on H100
 
 l1:
@@ -110,7 +110,7 @@ hbm:
   scheduler: fr_fcfs             # assumed
   queue: 64                      # requests; assumed
   write_batch: 32                # requests; assumed
-  latency: 62 ns                 # derived: a miss takes 552 cycles on average [GB]
+  latency: 67 ns                 # derived: a miss takes 552 cycles on average [GB]
   t_cl: 14.2 ns                  # setting [RA]
   t_rcd: 14.2 ns                 # setting [RA]
   t_rp: 14.2 ns                  # setting [RA]
@@ -130,7 +130,7 @@ pcie:
 dispatch:
   rate: 1.34 GHz                 # blocks a second; derived [GB]
   turnaround: 300 cycles         # derived: 370 with a block's own instructions [GB]
-  max_kernels: 128               # kernels; vendor [PG]
+  max_kernels: 128               # kernels; vendor [CL]
 
 launch:
   stream: 1.9 us                 # derived: tiny kernels follow at 2.7 us [GB]

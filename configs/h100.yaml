@@ -68,7 +68,7 @@ shared:
   carveouts: [0 B, 8 KiB, 16 KiB, 32 KiB, 64 KiB, 100 KiB, 132 KiB, 164 KiB, 196 KiB] # setting [FG]
   unit: 128 B                    # vendor, for Ampere [OC]
   reserved: 1 KiB                # setting [HS]
-  banks: 32                      # banks; vendor [PG]
+  banks: 32                      # banks; derived: a stride of 32 words takes 32 cycles [GB]
   latency: 23 cycles             # measured [LM]
 
 l1:
@@ -110,7 +110,7 @@ hbm:
   scheduler: fr_fcfs             # assumed
   queue: 64                      # requests; assumed
   write_batch: 32                # requests; assumed
-  latency: 37 ns                 # derived: a near miss takes 554 cycles [HS]
+  latency: 43 ns                 # derived: a miss takes 554 cycles near and 728 far [HS]
   t_cl: 12.5 ns                  # setting [RA]
   t_rcd: 19.4 ns                 # setting [RA]
   t_rp: 16.3 ns                  # setting [RA]
@@ -130,7 +130,7 @@ pcie:
 dispatch:
   rate: 1.65 GHz                 # blocks a second; derived on GH200 [GB]
   turnaround: 330 cycles         # derived: 390 to 437 with a block's own instructions [GB]
-  max_kernels: 128               # kernels; vendor [PG]
+  max_kernels: 128               # kernels; vendor [CL]
 
 launch:
   stream: 1.4 us                 # derived: a kernel's fixed cost is 1.62 us [AK]

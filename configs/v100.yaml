@@ -11,9 +11,9 @@ sm:
   subcores: 4                    # sub-cores; vendor [OC]
   scheduler: gto                 # assumed; real cores are greedy too [HS]
   scheduler_group: 4             # warps; assumed
-  max_warps: 64                  # warps; vendor [PG]
+  max_warps: 64                  # warps; vendor [CL]
   max_blocks: 32                 # blocks; vendor [OC]
-  registers: 65536               # registers; vendor [PG]
+  registers: 65536               # registers; vendor [CL]
   register_unit: 256             # registers; vendor [OC]
   register_banks: 2              # banks; measured on Ampere [HS]
   operand_buffer: 2              # reads; assumed
@@ -67,8 +67,8 @@ shared:
   size: 96 KiB                   # vendor [SR]
   carveouts: [0 B, 8 KiB, 16 KiB, 32 KiB, 64 KiB] # vendor [OC]
   unit: 256 B                    # vendor [OC]
-  reserved: 0 B                  # vendor [PG]
-  banks: 32                      # banks; vendor [PG]
+  reserved: 0 B                  # vendor [CL]
+  banks: 32                      # banks; derived: a stride of 32 words takes 32 cycles [GB]
   latency: 27 cycles             # measured on Titan V [AS]
 
 l1:
@@ -110,7 +110,7 @@ hbm:
   scheduler: fr_fcfs             # assumed
   queue: 64                      # requests; assumed
   write_batch: 32                # requests; assumed
-  latency: 54 ns                 # derived: a miss takes 434 cycles [GB]
+  latency: 60 ns                 # derived: a miss takes 434 cycles [GB]
   t_cl: 14.2 ns                  # setting [RA]
   t_rcd: 14.2 ns                 # setting [RA]
   t_rp: 14.2 ns                  # setting [RA]
@@ -130,7 +130,7 @@ pcie:
 dispatch:
   rate: 1.34 GHz                 # blocks a second; assumed, as on A100
   turnaround: 285 cycles         # derived: 355 with a block's own instructions [GB]
-  max_kernels: 128               # kernels; vendor [PG]
+  max_kernels: 128               # kernels; vendor [CL]
 
 launch:
   stream: 1.9 us                 # assumed, as on A100

@@ -18,6 +18,7 @@ bool param_find(const char *key, enum param_id *id, struct error *err)
     for (*id = 0; *id < PARAM_TOTAL; ++*id)
         if (strcasecmp(key, params[*id].key) == 0)
             return true;
+    nearest_offer(&nearest, "extends");
     for (size_t i = 0; i < PARAM_TOTAL; i++)
         nearest_offer(&nearest, params[i].key);
     return fail(err, "unknown key '%s'; did you mean '%s'? `gpusim list params` shows them all",

@@ -5,7 +5,7 @@
 #include "report/json.h"
 #include "report/report.h"
 
-struct census {
+struct counts {
     uint64_t by_kind[OP_KIND_COUNT];
     uint64_t warp_instructions, thread_instructions;
 };
@@ -15,7 +15,7 @@ struct info {
     struct trace *trace;
     enum info_form form;
     const struct progress *progress;
-    struct census total;
+    struct counts total;
     uint64_t expected, kernels, copies, copy_bytes;
 };
 
@@ -29,14 +29,14 @@ static void dump_addresses(FILE *out, const struct op *op, uint32_t mask,
 }
 
 static void take_step(const struct info *info, const struct kernel *kernel, struct cursor *cursor,
-                      struct step step, struct census *census)
+                      struct step step, struct counts *counts)
 {
-    census->warp_instructions += step.count;
-    census->thread_instructions += (uint64_t)step.count * count_bits(step.mask);
+    counts->warp_instructions += step.count;
+    counts->thread_instructions += (uint64_t)step.count * count_bits(step.mask);
     for (const struct op *op = &kernel->ops[step.op]; step.count--; op++) {
         struct access access;
         bool has_access = op->space != SPACE_NONE && step.mask;
-        census->by_kind[op->kind]++;
+        counts->by_kind[op->kind]++;
         if (has_access)
             cursor->next_access(cursor, op, step.mask, &access);
         if (info->form != INFO_DUMP)
@@ -49,7 +49,7 @@ static void take_step(const struct info *info, const struct kernel *kernel, stru
 }
 
 static bool read_block(const struct info *info, const struct kernel *kernel, uint64_t index,
-                       struct census *census, struct error *err)
+                       struct counts *counts, struct error *err)
 {
     struct block *block = kernel->blocks->open(kernel->blocks, 0, index, err);
     if (!block)
@@ -62,16 +62,16 @@ static bool read_block(const struct info *info, const struct kernel *kernel, uin
             fprintf(info->out, "  block (%s), warp %u\n", shape_text(position).text, warp);
         struct cursor *cursor = block->warps[warp];
         for (struct step step; (state = cursor->next_step(cursor, 0, &step, err)) == CURSOR_STEP;)
-            take_step(info, kernel, cursor, step, census);
+            take_step(info, kernel, cursor, step, counts);
     }
     kernel->blocks->close(block);
-    double done = (double)(info->total.warp_instructions + census->warp_instructions);
+    double done = (double)(info->total.warp_instructions + counts->warp_instructions);
     return state == CURSOR_END &&
            progress_report(info->progress, "reading", ratio(done, (double)info->expected), err);
 }
 
 static json_t *kernel_json(const struct command *command, const struct kernel *kernel,
-                           const struct census *census)
+                           const struct counts *counts)
 {
     const struct launch *launch = &kernel->launch;
     return json_pack("{ss sI so so so sI sI sI sI sI sI}", "name", kernel->name, "stream",
@@ -80,8 +80,8 @@ static json_t *kernel_json(const struct command *command, const struct kernel *k
                      (json_int_t)launch->registers, "shared_bytes",
                      (json_int_t)launch->shared_bytes, "blocks", (json_int_t)kernel->block_count,
                      "ops", (json_int_t)kernel->op_count, "warp_instructions",
-                     (json_int_t)census->warp_instructions, "thread_instructions",
-                     (json_int_t)census->thread_instructions);
+                     (json_int_t)counts->warp_instructions, "thread_instructions",
+                     (json_int_t)counts->thread_instructions);
 }
 
 #define KERNEL_ROW "%4s %-24.24s %11s %9s %4s %7s %14s\n"
@@ -93,14 +93,14 @@ static bool describe_kernel(struct info *info, const struct command *command,
     if (info->form == INFO_DUMP)
         fprintf(info->out, "kernel %s, stream %u, grid (%s), block (%s)\n", kernel->name,
                 command->stream, shape_text(launch->grid).text, shape_text(launch->block).text);
-    struct census census = {0};
+    struct counts counts = {0};
     for (uint64_t i = 0; i < kernel->block_count; i++)
-        if (!read_block(info, kernel, i, &census, err))
+        if (!read_block(info, kernel, i, &counts, err))
             return false;
     for (unsigned kind = 0; kind < OP_KIND_COUNT; kind++)
-        info->total.by_kind[kind] += census.by_kind[kind];
-    info->total.warp_instructions += census.warp_instructions;
-    info->total.thread_instructions += census.thread_instructions;
+        info->total.by_kind[kind] += counts.by_kind[kind];
+    info->total.warp_instructions += counts.warp_instructions;
+    info->total.thread_instructions += counts.thread_instructions;
     info->kernels++;
 
     if (info->form == INFO_TABLE)
@@ -108,9 +108,9 @@ static bool describe_kernel(struct info *info, const struct command *command,
                 kernel_short_name(kernel->name).text, shape_text(launch->grid).text,
                 shape_text(launch->block).text, count_text(launch->registers).text,
                 count_text(launch->shared_bytes).text,
-                count_text((double)census.warp_instructions).text);
+                count_text((double)counts.warp_instructions).text);
     return info->form != INFO_JSON ||
-           json_item(info->out, kernel_json(command, kernel, &census), info->kernels - 1, err);
+           json_item(info->out, kernel_json(command, kernel, &counts), info->kernels - 1, err);
 }
 
 static bool describe_command(struct info *info, const struct command *command, struct error *err)
@@ -138,7 +138,7 @@ static bool describe_command(struct info *info, const struct command *command, s
 
 static void print_totals(const struct info *info)
 {
-    const struct census *total = &info->total;
+    const struct counts *total = &info->total;
     fprintf(info->out, "\nKernels              %s\n", count_text((double)info->kernels).text);
     fprintf(info->out, "Host copies          %s (%s)\n", count_text((double)info->copies).text,
             quantity_rounded((double)info->copy_bytes, DIM_BYTES).text);

@@ -27,25 +27,26 @@ static json_t *kernel_of(const struct result *result, size_t index)
 {
     struct subject subject = kernel_subject(result, index);
     const struct kernel_stats *kernel = subject.kernel;
-    struct verdict verdict = verdict_of(&subject);
+    struct verdict verdict = kernel_verdict(result, index);
     return json_pack("{sI ss sI so so ss ss ss so}", "id", (json_int_t)index + 1, "name",
                      kernel->name, "stream", (json_int_t)kernel->stream, "grid",
                      json_shape(kernel->launch.grid), "block", json_shape(kernel->launch.block),
                      "occupancy_limit", occupancy_limit_names[kernel->occupancy.limit], "bound",
-                     verdict.bound, "verdict", verdict.text, "metrics", metrics_of(&subject));
+                     bound_names[verdict.bound], "verdict", verdict.text, "metrics",
+                     metrics_of(&subject));
 }
 
 bool report_json(FILE *out, const struct result *result, struct stored_as stored, struct error *err)
 {
-    struct subject run = run_subject(result), judged = main_subject(result);
-    struct verdict verdict = verdict_of(&judged);
+    struct subject run = run_subject(result);
+    struct verdict verdict = run_verdict(result);
     /* A recorded trace holds no values, so there is nothing to check. */
-    json_t *head =
-        json_pack("{so ss ss ss sb ss ss s{ss sn sn} so}", "run_id",
-                  stored.run_id ? json_integer(stored.run_id) : json_null(), "config",
-                  result->config->name, "input", result->input, "input_hash", result->input_hash,
-                  "sampled", 0, "bound", verdict.bound, "verdict", verdict.text, "check", "status",
-                  "skipped", "max_error", "tolerance", "metrics", metrics_of(&run));
+    json_t *head = json_pack("{so ss ss ss sb ss ss s{ss sn sn} so}", "run_id",
+                             stored.run_id ? json_integer(stored.run_id) : json_null(), "config",
+                             result->config->name, "input", result->input, "input_hash",
+                             result->input_hash, "sampled", 0, "bound", bound_names[verdict.bound],
+                             "verdict", verdict.text, "check", "status", "skipped", "max_error",
+                             "tolerance", "metrics", metrics_of(&run));
     bool ok = json_begin(out, head, "kernels", err);
     for (size_t i = 0; ok && i < result->kernels.count; i++)
         ok = json_item(out, kernel_of(result, i), i, err);

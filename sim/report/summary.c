@@ -23,7 +23,7 @@ static double percent(const struct subject *subject, const char *metric)
 static void print_title(FILE *out, const struct result *result, struct stored_as stored)
 {
     /* The end of a path says the most. */
-    enum { LONGEST_INPUT = 34 };
+    enum { LONGEST_INPUT = 30 };
     const char *input = result->input;
     bool cut = strlen(input) > LONGEST_INPUT;
     input += cut ? strlen(input) - (LONGEST_INPUT - 3) : 0;
@@ -32,7 +32,7 @@ static void print_title(FILE *out, const struct result *result, struct stored_as
     fprintf(out, "%s%s on %.20s", cut ? "..." : "", input, result->config->name);
     if (stored.run_id) {
         const char *slash = strrchr(stored.path, '/');
-        fprintf(out, " (run %lld in %s)", (long long)stored.run_id,
+        fprintf(out, " (run %lld in %.20s)", (long long)stored.run_id,
                 slash ? slash + 1 : stored.path);
     }
     fputc('\n', out);
@@ -40,7 +40,7 @@ static void print_title(FILE *out, const struct result *result, struct stored_as
 
 static void print_figures(FILE *out, const struct result *result)
 {
-    const struct subject run = run_subject(result), judged = main_subject(result);
+    const struct subject run = run_subject(result);
     const struct stats *total = &result->total;
     fprintf(out, "Time             %s, %s cycles; %s to launch", time_text(total->time).text,
             count_text((double)total->cycles).text, time_text(total->launch_time).text);
@@ -50,10 +50,12 @@ static void print_figures(FILE *out, const struct result *result)
             count_text(metric_named(&run, "warp_instructions")).text,
             count_text(metric_named(&run, "gflops")).text);
     fprintf(out, "Occupancy        %.0f%%", percent(&run, "occupancy"));
-    if (judged.kernel)
+    if (result->kernels.count == 1) {
+        const struct subject only = kernel_subject(result, 0);
         fprintf(out, " achieved; %s would allow %.0f%%",
-                occupancy_limit_nouns[judged.kernel->occupancy.limit],
-                percent(&judged, "theoretical_occupancy"));
+                occupancy_limit_nouns[only.kernel->occupancy.limit],
+                percent(&only, "theoretical_occupancy"));
+    }
     fprintf(out, "\nSIMT efficiency  %.0f%% of lanes active\n", percent(&run, "simt_efficiency"));
     if (total->counters.memory_wait_cycles)
         fprintf(out, "Latency hidden   %.0f%% of the time spent waiting for memory\n",
@@ -171,7 +173,7 @@ static bool print_kernels(FILE *out, const struct result *result, struct error *
     }
     free(order);
 
-    char heading[64];
+    char heading[80];
     snprintf(heading, sizeof heading, "Heaviest of %s kernel launches",
              count_text((double)count).text);
     fprintf(out, "\n%-44s %8s %9s %6s  %s\n", heading, "launches", "time", "share", "bound");
@@ -181,7 +183,7 @@ static bool print_kernels(FILE *out, const struct result *result, struct error *
                 kernel_short_name(subject.kernel->name).text, count_text((double)heavy->count).text,
                 time_text(heavy->weight).text,
                 100 * ratio((double)heavy->weight, (double)result->total.time),
-                verdict_of(&subject).bound);
+                bound_names[kernel_verdict(result, heavy->index).bound]);
     }
     return true;
 }
@@ -189,13 +191,13 @@ static bool print_kernels(FILE *out, const struct result *result, struct error *
 bool report_summary(FILE *out, const struct result *result, struct stored_as stored, bool unicode,
                     struct error *err)
 {
-    struct subject judged = main_subject(result);
     print_title(out, result, stored);
-    print_wrapped(out, verdict_of(&judged).text, 0);
+    print_wrapped(out, run_verdict(result).text, 0);
     fputc('\n', out);
     print_figures(out, result);
     if (!result->total.counters.warp_cycles)
         return true;
     print_bars(out, result, unicode);
-    return judged.kernel ? print_instructions(out, result, err) : print_kernels(out, result, err);
+    return result->kernels.count == 1 ? print_instructions(out, result, err)
+                                      : print_kernels(out, result, err);
 }

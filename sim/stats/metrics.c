@@ -49,6 +49,13 @@ static double dram_bytes(const struct subject *of)
     return count(of, AT(counters.dram_read_bytes)) + count(of, AT(counters.dram_write_bytes));
 }
 
+/* The least time between the rows that one channel opens, kept up for long. */
+static double row_interval(const struct config *c)
+{
+    double bank_cycle = (double)(max_u64(c->hbm_t_ras, c->hbm_t_rcd) + c->hbm_t_rp);
+    return fmax(bank_cycle / c->hbm_banks, fmax((double)c->hbm_t_rrd, (double)c->hbm_t_faw / 4));
+}
+
 static double launch_field(const struct subject *of, size_t at)
 {
     return *(const uint32_t *)((const char *)of->kernel + at);

@@ -56,10 +56,4 @@ static inline struct subject kernel_subject(const struct result *result, size_t 
     return (struct subject){result->config, &kernel->stats, kernel};
 }
 
-/* A run of one kernel is judged as that kernel, which can say more about its occupancy. */
-static inline struct subject main_subject(const struct result *result)
-{
-    return result->kernels.count == 1 ? kernel_subject(result, 0) : run_subject(result);
-}
-
 #endif

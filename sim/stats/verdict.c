@@ -1,30 +1,35 @@
 #include "stats/verdict.h"
 
+#include <ctype.h>
 #include <math.h>
 #include <stdarg.h>
 #include <string.h>
+
+const char *const bound_names[BOUND_COUNT] = {"compute", "memory", "latency", "launch"};
 
 /* Below this share of its peak, a resource is not what holds a kernel back. */
 static const double saturated = 0.6;
 
 static const struct resource {
-    const char *name, *metric, *bound;
+    const char *name, *metric;
+    enum bound bound;
     bool of_active_sms;
 } resources[RESOURCE_COUNT] = {
-    {"HBM", "hbm_utilization", "memory", false},
-    {"L2", "l2_utilization", "memory", false},
-    {"L2 link", "l2_link_utilization", "memory", false},
-    {"network", "noc_utilization", "memory", false},
-    {"L1/shared", "l1_utilization", "memory", true},
-    {"load/store", "lsu_utilization", "memory", true},
-    {"Tensor Core", "tensor_utilization", "compute", true},
-    {"FP32", "fp32_utilization", "compute", true},
-    {"FP16", "fp16_utilization", "compute", true},
-    {"FP64", "fp64_utilization", "compute", true},
-    {"integer", "int_utilization", "compute", true},
-    {"SFU", "sfu_utilization", "compute", true},
-    {"uniform", "uniform_utilization", "compute", true},
-    {"issue", "issue_utilization", "compute", true},
+    {"HBM", "hbm_utilization", BOUND_MEMORY, false},
+    {"HBM row", "hbm_row_utilization", BOUND_MEMORY, false},
+    {"L2", "l2_utilization", BOUND_MEMORY, false},
+    {"L2 link", "l2_link_utilization", BOUND_MEMORY, false},
+    {"network", "noc_utilization", BOUND_MEMORY, false},
+    {"L1/shared", "l1_utilization", BOUND_MEMORY, true},
+    {"load/store", "lsu_utilization", BOUND_MEMORY, true},
+    {"Tensor Core", "tensor_utilization", BOUND_COMPUTE, true},
+    {"FP32", "fp32_utilization", BOUND_COMPUTE, true},
+    {"FP16", "fp16_utilization", BOUND_COMPUTE, true},
+    {"FP64", "fp64_utilization", BOUND_COMPUTE, true},
+    {"integer", "int_utilization", BOUND_COMPUTE, true},
+    {"SFU", "sfu_utilization", BOUND_COMPUTE, true},
+    {"uniform", "uniform_utilization", BOUND_COMPUTE, true},
+    {"issue", "issue_utilization", BOUND_COMPUTE, true},
 };
 
 static double running_share(const struct stats *stats)
@@ -89,21 +94,19 @@ static void say_main_stall(struct verdict *verdict, const struct stats *stats)
 static void explain_latency(struct verdict *verdict, const struct subject *subject)
 {
     const struct config *config = subject->config;
-    say(verdict, "Latency-bound: no unit is near its peak, and ");
+    say(verdict, "no unit is near its peak, and ");
     say_main_stall(verdict, subject->stats);
     uint64_t blocks = subject->stats->counters.blocks;
     double warps = metric_named(subject, "occupancy") * config->sm_max_warps;
     double active = ratio(metric_named(subject, "sm_utilization"), running_share(subject->stats));
-    if (subject->kernel && blocks < config->sm_count)
+    if (blocks < config->sm_count)
         say(verdict, ". The grid has work for only %u of %u SMs.", (unsigned)blocks,
             config->sm_count);
     else if (active < 0.5)
         say(verdict, ". SMs hold no block for %.0f%% of the time.", 100 * (1 - active));
-    else if (subject->kernel)
-        say(verdict, ". An SM holds %.3g warps to cover that, limited by %s.", warps,
-            occupancy_cause(subject));
     else
-        say(verdict, ". An SM holds %.3g warps to cover that.", warps);
+        say(verdict, ". An SM holds %.0f warps to cover that, limited by %s.", warps,
+            occupancy_cause(subject));
 }
 
 /* Work that the code could have avoided, where it is large enough to matter. */
@@ -113,7 +116,7 @@ static void mention_waste(struct verdict *verdict, const struct subject *subject
     double wasted = ratio((double)ops->global_wasted_sectors, (double)ops->global_sectors);
     double conflicts = ratio((double)ops->shared_bank_conflicts, (double)ops->shared_wavefronts);
     double idle_lanes = 1 - metric_named(subject, "simt_efficiency");
-    bool memory = strcmp(verdict->bound, "compute") != 0;
+    bool memory = verdict->bound != BOUND_COMPUTE;
     if (memory && wasted > 0.3)
         say(verdict, " Scattered accesses waste %.0f%% of the sectors.", 100 * wasted);
     else if (memory && conflicts > 0.3)
@@ -123,47 +126,79 @@ static void mention_waste(struct verdict *verdict, const struct subject *subject
             100 * idle_lanes);
 }
 
-struct verdict verdict_of(const struct subject *subject)
+static enum bound bound_of(const struct subject *subject, struct resource_use *busiest)
+{
+    struct resource_use uses[RESOURCE_COUNT];
+    rank_resources(subject, uses);
+    *busiest = uses[0];
+    if (running_share(subject->stats) < 0.5)
+        return BOUND_LAUNCH;
+    return busiest->share >= saturated ? busiest->bound : BOUND_LATENCY;
+}
+
+/* Writes "Memory-bound", then `qualifier`, then the reason. */
+static struct verdict explain(const struct subject *subject, const char *qualifier)
 {
     const struct stats *stats = subject->stats;
-    struct verdict verdict = {.bound = "launch"};
+    struct resource_use busiest;
+    struct verdict verdict = {.bound = bound_of(subject, &busiest)};
     if (!stats->ops.states[STATE_selected]) {
         say(&verdict, "No instruction ran.");
         return verdict;
     }
-    if (running_share(stats) < 0.5) {
-        say(&verdict,
-            "Launch-bound: there is so little work that launching takes %.0f%% of the "
-            "time. After that, ",
-            100 * (1 - running_share(stats)));
-        say_main_stall(&verdict, stats);
-        say(&verdict, ".");
-        return verdict;
-    }
-
-    struct resource_use uses[RESOURCE_COUNT];
-    rank_resources(subject, uses);
-    /* Opening a row for every few bytes chokes HBM well below its peak, and the queues show it. */
-    double row_hits = metric_named(subject, "dram_row_hit_rate");
-    double throttled =
-        ratio((double)stats->ops.states[STATE_lg_throttle], (double)stats->counters.warp_cycles);
-    bool choked = strcmp(uses[0].name, "HBM") == 0 && row_hits < 0.5 &&
-                  (stats->counters.l2_queue_full || throttled > 0.1);
-    if (uses[0].share >= saturated || choked) {
-        verdict.bound = uses[0].bound;
-        say(&verdict, "%s-bound: %s use is %.0f%% of peak",
-            strcmp(verdict.bound, "memory") == 0 ? "Memory" : "Compute", uses[0].name,
-            100 * uses[0].share);
-        if (choked)
-            say(&verdict, ", with queues full because %.0f%% of its requests must open a row",
-                100 * (1 - row_hits));
-        say(&verdict, "; ");
-        say_main_stall(&verdict, stats);
-        say(&verdict, ".");
-    } else {
-        verdict.bound = "latency";
+    const char *name = bound_names[verdict.bound];
+    say(&verdict, "%c%s-bound%s: ", toupper((unsigned char)name[0]), name + 1, qualifier);
+    if (verdict.bound == BOUND_LATENCY) {
         explain_latency(&verdict, subject);
+    } else {
+        if (verdict.bound == BOUND_LAUNCH)
+            say(&verdict,
+                "there is so little work that launching takes %.0f%% of the time. After that, ",
+                100 * (1 - running_share(stats)));
+        else
+            say(&verdict, "%s use is %.0f%% of peak; ", busiest.name, 100 * busiest.share);
+        say_main_stall(&verdict, stats);
+        say(&verdict, ".");
     }
-    mention_waste(&verdict, subject);
+    if (verdict.bound != BOUND_LAUNCH)
+        mention_waste(&verdict, subject);
     return verdict;
+}
+
+struct verdict kernel_verdict(const struct result *result, size_t kernel)
+{
+    struct subject subject = kernel_subject(result, kernel);
+    return explain(&subject, "");
+}
+
+struct verdict run_verdict(const struct result *result)
+{
+    struct resource_use busiest;
+    struct subject run = run_subject(result);
+    if (result->kernels.count == 1)
+        return kernel_verdict(result, 0);
+    if (bound_of(&run, &busiest) != BOUND_LATENCY)
+        return explain(&run, "");
+
+    /* Kernels that each saturate a different unit look idle on average, so judge them apart. */
+    sim_time times[BOUND_COUNT] = {0}, longest_times[BOUND_COUNT] = {0}, total = 0;
+    size_t longest[BOUND_COUNT] = {0};
+    enum bound most = BOUND_LATENCY;
+    for (size_t i = 0; i < result->kernels.count; i++) {
+        struct subject kernel = kernel_subject(result, i);
+        enum bound bound = bound_of(&kernel, &busiest);
+        times[bound] += kernel.stats->time;
+        total += kernel.stats->time;
+        if (kernel.stats->time > longest_times[bound]) {
+            longest_times[bound] = kernel.stats->time;
+            longest[bound] = i;
+        }
+        most = times[bound] > times[most] ? bound : most;
+    }
+    struct subject example = kernel_subject(result, longest[most]);
+    char qualifier[128];
+    snprintf(qualifier, sizeof qualifier, " for %.0f%% of the time, as in %s",
+             100 * ratio((double)times[most], (double)total),
+             kernel_short_name(example.kernel->name).text);
+    return explain(&example, qualifier);
 }

@@ -2,22 +2,28 @@
 #ifndef GPUSIM_STATS_VERDICT_H
 #define GPUSIM_STATS_VERDICT_H
 
-#include "stats/metrics.h"
+#include "stats/result.h"
+
+enum bound { BOUND_COMPUTE, BOUND_MEMORY, BOUND_LATENCY, BOUND_LAUNCH, BOUND_COUNT };
+
+extern const char *const bound_names[BOUND_COUNT];
 
 struct verdict {
-    const char *bound; /* compute, memory, latency or launch */
+    enum bound bound;
     char text[512];
 };
 
-struct verdict verdict_of(const struct subject *subject);
+struct verdict kernel_verdict(const struct result *result, size_t kernel);
+struct verdict run_verdict(const struct result *result);
 
 /* A resource's use against its peak, over the whole chip and the time after launch. */
 struct resource_use {
-    const char *name, *bound;
+    const char *name;
+    enum bound bound;
     double share;
 };
 
-enum { RESOURCE_COUNT = 14 };
+enum { RESOURCE_COUNT = 15 };
 
 /* Fills `uses`, busiest first. */
 void rank_resources(const struct subject *subject, struct resource_use uses[RESOURCE_COUNT]);

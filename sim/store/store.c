@@ -74,12 +74,12 @@ static bool add_run(struct store *store)
 {
     const struct result *result = store->result;
     const struct config *config = result->config;
-    struct subject judged = main_subject(result), subject = run_subject(result);
-    struct verdict verdict = verdict_of(&judged);
+    struct subject subject = run_subject(result);
+    struct verdict verdict = run_verdict(result);
     char *yaml = config_as_yaml(config);
     bool ok = yaml ? insert(store, ADD_RUN, "sssssssfi", GPUSIM_VERSION, config->name, yaml,
-                            result->input, result->input_hash, verdict.bound, verdict.text,
-                            result->wall_seconds, (int64_t)result->threads)
+                            result->input, result->input_hash, bound_names[verdict.bound],
+                            verdict.text, result->wall_seconds, (int64_t)result->threads)
                    : fail_memory(store->db.err);
     free(yaml);
     store->run = sqlite3_last_insert_rowid(store->db.sqlite);
@@ -113,12 +113,12 @@ static bool add_kernel(struct store *store, size_t index)
     const struct kernel_result *entry = &store->result->kernels.items[index];
     const struct kernel_stats *kernel = &entry->kernel;
     struct subject subject = kernel_subject(store->result, index);
-    struct verdict verdict = verdict_of(&subject);
+    struct verdict verdict = kernel_verdict(store->result, index);
     const int64_t id = (int64_t)index + 1;
-    bool ok = insert(store, ADD_KERNEL, "iisisssss", store->run, id, kernel->name,
-                     (int64_t)kernel->stream, shape_text(kernel->launch.grid).text,
-                     shape_text(kernel->launch.block).text,
-                     occupancy_limit_names[kernel->occupancy.limit], verdict.bound, verdict.text);
+    bool ok = insert(
+        store, ADD_KERNEL, "iisisssss", store->run, id, kernel->name, (int64_t)kernel->stream,
+        shape_text(kernel->launch.grid).text, shape_text(kernel->launch.block).text,
+        occupancy_limit_names[kernel->occupancy.limit], bound_names[verdict.bound], verdict.text);
     for (size_t i = 0; ok && i < metric_count; i++)
         ok = !metric_applies(&metrics[i], &subject) ||
              insert(store, ADD_KERNEL_VALUE, "iiif", store->run, id, store->metric_ids[i],

@@ -14,9 +14,8 @@ enum sass_trait {
     GENERIC = 1 << 6,           /* the address decides the space */
     MATRIX_ROWS = 1 << 7,
     BULK_COPY = 1 << 8, /* its line has TMA's own fields */
-    PSEUDO = 1 << 9,    /* the tracer's marker, not an instruction */
-    UNTIMED = 1 << 10,
-    UNKNOWN = 1 << 11,
+    UNTIMED = 1 << 9,
+    UNKNOWN = 1 << 10,
 };
 
 /* A register as the trace lists it: `count` is 1, or 0 for a zero register. */
