@@ -61,7 +61,8 @@ endif()
 
 include(GNUInstallDirs)
 install(TARGETS gpusim)
-install(DIRECTORY configs traces DESTINATION ${CMAKE_INSTALL_DATADIR}/gpusim)
+install(DIRECTORY configs DESTINATION ${CMAKE_INSTALL_DATADIR}/gpusim)
+install(FILES traces/trace.bin DESTINATION ${CMAKE_INSTALL_DATADIR}/gpusim/traces)
 install(FILES README.md TYPE DOC)
 install(DIRECTORY docs TYPE DOC)
 
