@@ -1,0 +1,32 @@
+pkg_check_modules(CMOCKA REQUIRED IMPORTED_TARGET cmocka)
+find_program(PYTHON python3 REQUIRED)
+
+file(GLOB support CONFIGURE_DEPENDS support/*.c)
+add_library(test_support STATIC ${support} fuzz/targets.c)
+target_include_directories(test_support PUBLIC .)
+target_link_libraries(test_support PUBLIC gpusim_core PkgConfig::CMOCKA)
+
+file(GLOB programs CONFIGURE_DEPENDS test_*.c)
+foreach(source IN LISTS programs)
+  get_filename_component(name ${source} NAME_WE)
+  add_executable(${name} ${source})
+  target_link_libraries(${name} PRIVATE test_support)
+  add_test(NAME ${name} COMMAND ${name})
+  set_tests_properties(${name} PROPERTIES TIMEOUT 300)
+endforeach()
+
+file(GLOB scripts CONFIGURE_DEPENDS test_*.py)
+foreach(script IN LISTS scripts)
+  get_filename_component(name ${script} NAME_WE)
+  add_test(NAME ${name} COMMAND ${PYTHON} -B ${script})
+  set_tests_properties(${name} PROPERTIES TIMEOUT 300 ENVIRONMENT GPUSIM=$<TARGET_FILE:gpusim>
+                       SKIP_REGULAR_EXPRESSION "Ran 0 tests")
+endforeach()
+
+# Coverage-guided fuzzing needs clang; docs/testing.md has the commands.
+add_library(fuzz_entry OBJECT fuzz/libfuzzer.c)
+target_link_libraries(fuzz_entry PUBLIC test_support)
+if(GPUSIM_SANITIZE MATCHES fuzzer-no-link)
+  add_executable(fuzz $<TARGET_OBJECTS:fuzz_entry>)
+  target_link_libraries(fuzz PRIVATE test_support -fsanitize=fuzzer)
+endif()

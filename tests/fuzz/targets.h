@@ -1,0 +1,15 @@
+/* Each target feeds bytes to one reader. It may refuse them, but must not crash, hang or leak. */
+#ifndef GPUSIM_TESTS_FUZZ_TARGETS_H
+#define GPUSIM_TESTS_FUZZ_TARGETS_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+/* Each says whether the input was accepted. They write a file in the current folder. */
+bool fuzz_config(const uint8_t *data, size_t size);
+
+/* Accel-Sim text or trace.bin. Checksums are mended first, so that damage reaches the decoders. */
+bool fuzz_trace(const uint8_t *data, size_t size);
+
+#endif

@@ -1,0 +1,170 @@
+"""The command line as users and their scripts see it."""
+
+import hashlib
+import json
+import os
+import pty
+import re
+import signal
+import unittest
+
+from support.harness import ROOT, SAMPLE, Case, kernel_text
+
+
+class Results(Case):
+    def test_json_has_the_promised_fields(self):
+        result = self.result("toy.yaml", "chain", "--exact", "--no-check", "--threads=2")
+        self.assertEqual(
+            [result[key] for key in ("run_id", "config", "input", "sampled", "bound")],
+            [1, "toy", "chain", False, "latency"])
+        self.assertEqual(result["check"]["status"], "skipped")
+        self.assertEqual(result["host"]["threads"], 2)
+        self.assertEqual(result["kernels"][0]["name"], "k")
+        self.assertEqual(result["kernels"][0]["occupancy_limit"], "blocks")
+        self.assertEqual(result["metrics"]["cycles"], 550)
+        promised = """time_us copy_us warp_instructions thread_instructions simt_efficiency
+            occupancy l1_hit_rate l2_hit_rate tensor_utilization issue_utilization eligible_warps
+            latency_hidden hbm_utilization dram_read_bytes dram_write_bytes flops
+            arithmetic_intensity bandwidth_gbs gflops stall_long_scoreboard""".split()
+        self.assertEqual([name for name in promised if name not in result["metrics"]], [])
+
+    def test_only_the_run_id_and_host_differ_between_runs(self):
+        source = self.generate("gather", 20)
+        results = [self.result("v100", source, *options) for options in
+                   (["--threads", 1], ["--threads", 7], ["--window", 5, "--every-cycle"])]
+        for result in results:
+            del result["run_id"], result["host"]
+            self.assertEqual(result, results[0])
+
+    def test_each_kind_of_kernel_gets_its_verdict(self):
+        small = ["--set", "sm.count=4", "--no-db"]
+        stream = self.generate("stream", 600)
+        slow = self.result("v100", stream, "--set", "hbm.bandwidth=100GB/s")
+        self.assertRegex(slow["verdict"], r"^Memory-bound: HBM use is \d\d% of peak")
+        starved = self.result("v100", stream, "--set", "sm.max_blocks=1", *small)
+        self.assertRegex(starved["verdict"], "^Latency-bound.*global.*limited by block slots")
+        gemm = self.result("v100", self.generate("ffma", 2), "--set", "fp32.lanes=16", *small)
+        self.assertRegex(gemm["verdict"], "^Compute-bound: FP32")
+        self.assertEqual([result["bound"] for result in (slow, starved, gemm)],
+                         ["memory", "latency", "compute"])
+        self.assertEqual(self.result("h100", "chain")["bound"], "launch")
+
+    def test_scattered_loads_are_bound_by_opening_rows(self):
+        verdict = self.result("h100", self.generate("gather", 200), "--set", "hbm.channels=16")
+        self.assertRegex(verdict["verdict"], "^Memory-bound: HBM row use.*Scattered accesses")
+
+    def test_kernels_with_different_bounds_are_judged_apart(self):
+        for kind, size in (("stream", 600), ("ffma", 1)):
+            (self.folder / self.generate(kind, size) / "kernel-1.traceg").rename(
+                self.folder / f"kernel-{kind}")
+        self.write("kernelslist.g", "kernel-stream\nkernel-ffma\n")
+        result = self.result("v100", ".", *"--set sm.count=8 --set fp32.lanes=32".split(),
+                             "--set", "hbm.bandwidth=40GB/s", "--set", "l2.size=40MiB")
+        self.assertEqual([kernel["bound"] for kernel in result["kernels"]], ["memory", "compute"])
+        self.assertRegex(result["verdict"], r"^(Memory|Compute)-bound for \d\d% of the time, as in")
+
+    def test_the_summary_fits_one_screen(self):
+        self.write("long", kernel_text(["1 R1 LDG.E.128 1 R2 16 1 0x0 4096"] * 50, name="x" * 500))
+        self.write("kernelslist.g", "MemcpyHtoD,0x0,100000\nkernel-1\nkernel-1\n")
+        self.write("kernel-1", (self.folder / "long").read_text())
+        for source in (SAMPLE, "long", "."):
+            text = self.gpusim("run", "--config", "h100", source).stdout
+            self.assertLessEqual(len(text.splitlines()), 24, text)
+            self.assertLessEqual(max(map(len, text.splitlines())), 80, text)
+            for part in ("-bound", "Occupancy", "SIMT efficiency", "Latency hidden", "Stalls"):
+                self.assertIn(part, text)
+        self.assertIn("Heaviest of 2 kernel launches", text)
+
+    def test_the_readme_shows_real_output(self):
+        shown = re.search(r"```text\n[^\n]*\n(.*?)```", (ROOT / "README.md").read_text(), re.S)[1]
+        self.assertIn(shown, self.gpusim("--config", "h100.yaml", SAMPLE).stdout)
+
+    def test_odd_names_stay_valid_json(self):
+        (self.folder / "odd").write_bytes(
+            kernel_text(["0 EXIT 0 0"], name='a"\\\x1b\xff').encode("latin-1"))
+        self.assertEqual(self.result("toy", "odd")["kernels"][0]["name"], 'a"\\??')
+
+    def test_a_long_run_shows_progress_only_on_a_terminal(self):
+        master, slave = pty.openpty()
+        with self.start("--config", "h100", "--set", "run.warmup=1000", SAMPLE,
+                        stderr=slave) as process:
+            os.close(slave)
+            shown = b""
+            while b"%" not in shown:
+                shown += os.read(master, 100)
+            process.send_signal(signal.SIGINT)
+        os.close(master)
+        self.assertRegex(shown, rb"[a-z]+ing \d+%")
+        self.assertEqual(self.gpusim("--config", "h100", SAMPLE).stderr, "")
+
+
+class Traces(Case):
+    def test_a_converted_trace_gives_the_same_result_and_hash(self):
+        source = self.generate("hmma", 1)
+        self.gpusim("trace", source, "-o", "t.bin")
+        self.gpusim("trace", "t.bin", "-o", "t.bin")
+        data = (self.folder / "t.bin").read_bytes()
+        text, binary = self.result("a100", source), self.result("a100", "t.bin")
+        self.assertEqual(text["kernels"], binary["kernels"])
+        self.assertEqual(text["input_hash"], hashlib.sha256(data[:-56]).hexdigest())
+        self.assertEqual(text["input_hash"], binary["input_hash"])
+        self.assertLess(50 * len(data), (self.folder / source / "kernel-1.traceg").stat().st_size)
+
+    def test_info_and_list(self):
+        info = json.loads(self.gpusim("info", "chain", "--json").stdout)
+        self.assertEqual(info["mix"], {"fp32": 100, "exit": 1})
+        self.assertRegex(self.gpusim("info", SAMPLE).stdout, r"stream +32640,1,1 +256,1,1")
+        self.assertIn("0630 ffffffff FFMA R1, R1\n", self.gpusim("info", "--dump", "chain").stdout)
+        for what, row in (("configs", "h100"), ("params", "l2.size"), ("policies", "two_level"),
+                          ("metrics", "stall_barrier")):
+            self.assertRegex(self.gpusim("list", what).stdout, f"(?m)^{row} ")
+
+    def test_an_unknown_opcode_gets_one_warning_even_after_conversion(self):
+        self.write("new", kernel_text(["1 R1 FROB 1 R1 0"] * 7))
+        self.gpusim("trace", "new", "-o", "new.bin")
+        for source in ("new", "new.bin"):
+            warnings = self.gpusim("--config", "toy", source).stderr.splitlines()
+            self.assertEqual(len(warnings), 1)
+            self.assertIn("FROB 7", warnings[0])
+
+
+class Errors(Case):
+    def test_each_error_has_its_status_and_message_and_leaves_nothing(self):
+        self.write("stuck", kernel_text(["0 BAR.SYNC 0 0 1 0"], ["0 BAR.SYNC 0 0 2 0"]))
+        self.write("mma", kernel_text(["1 R0 HMMA.16816.F32 0 0"]))
+        before = self.files()
+        for args, status, message in (
+            ("", 2, "Usage: gpusim --config"),
+            ("chain", 2, "--config is missing"),
+            ("--confg h100 chain", 2, "did you mean --config?"),
+            ("--config h100 chain --threads 0", 2, "expected 1 to"),
+            ("--config h100 chain --db", 2, "--db needs a value"),
+            ("--config h100 chain --db x --no-db", 2, "choose one"),
+            ("--config h100 chain --db nowhere/x.db", 2, "nowhere/x.db"),
+            ("--config h100 chain --dump", 2, "does not take --dump"),
+            ("--config h100 missing.bin", 2, "cannot open missing.bin"),
+            ("--config h100 .", 2, "holds no kernelslist"),
+            ("--config h100 --set sm.cout=1 chain", 2, "did you mean 'sm.count'"),
+            ("--config h100 --set tensor.units=0 mma", 2, "tensor.units is 0"),
+            ("--config h100 --json stuck", 3, "warp 1, at pc 0x0000 (BAR.SYNC), waits for"),
+            ("trace chain", 2, "-o is missing"),
+            ("trace chain -o chain", 2, "part of an Accel-Sim trace"),
+            ("trace missing -o t.bin", 2, "cannot open missing"),
+            ("trace chain -o /dev/full", 4, "No space left"),
+            ("list colours", 2, "expected configs, params"),
+        ):
+            done = self.gpusim(*args.split(), status=status)
+            self.assertIn(message, done.stderr)
+            self.assertEqual((done.stdout, self.files()), ("", before), args)
+
+    def test_output_that_cannot_be_written_is_a_host_failure(self):
+        with open("/dev/full", "w") as full:
+            self.gpusim("--config", "toy", "--no-db", "chain", stdout=full, status=4)
+
+    def test_help(self):
+        self.assertIn("--threads N", self.gpusim("--help").stdout)
+        self.assertNotIn("--db", self.gpusim("trace", "-h").stdout)
+
+
+if __name__ == "__main__":
+    unittest.main()

@@ -1,0 +1,85 @@
+/* What must hold on any valid config, checked on seeded random ones. */
+#include <stdlib.h>
+#include <string.h>
+
+#include "support/support.h"
+
+#define SAME(a, b)                                                                       \
+    expect((a) == (b), "seed %u: %s is %.0f, but %s is %.0f", seed, #a, (double)(a), #b, \
+           (double)(b))
+
+static void check_conservation(const struct stats *stats, unsigned seed)
+{
+    const struct counters *c = &stats->counters;
+    uint64_t state_cycles = 0, instructions = 0, threads = 0;
+    for (enum warp_state state = 0; state < STATE_COUNT; state++) {
+        expect(stats->ops.states[state] <= c->warp_cycles, "seed %u: %s went negative", seed,
+               warp_states[state].name);
+        state_cycles += stats->ops.states[state];
+    }
+    for (uint64_t lanes = 0; lanes <= WARP_LANES; lanes++) {
+        instructions += c->lanes[lanes];
+        threads += c->lanes[lanes] * lanes;
+    }
+    SAME(state_cycles, c->warp_cycles);
+    SAME(instructions, stats->ops.states[STATE_selected]);
+    SAME(threads, stats->ops.thread_instructions);
+
+    SAME(stats->ops.global_sectors,
+         c->l1_load_sectors + c->l1_store_sectors + c->l1_atomic_sectors);
+    SAME(c->l1_load_sectors - c->l1_load_hits - c->l1_load_merges, c->l2_read_sectors);
+    SAME(c->l1_store_sectors, c->l2_write_sectors);
+    SAME(c->l1_atomic_sectors, c->l2_atomic_sectors);
+    SAME(c->noc_request_bytes, SECTOR_BYTES * (c->l2_write_sectors + c->l2_atomic_sectors));
+    SAME(c->l2_read_sectors + c->l2_atomic_sectors, c->l2_hits + c->l2_merges + c->l2_misses);
+    SAME(c->l2_misses * SECTOR_BYTES, c->dram_read_bytes);
+    SAME(c->l2_writeback_sectors * SECTOR_BYTES, c->dram_write_bytes);
+    /* Of the atomics, only those with a result get data back. */
+    assert_in_range(c->noc_reply_bytes / SECTOR_BYTES, c->l2_read_sectors,
+                    c->l2_read_sectors + c->l2_atomic_sectors);
+}
+
+static void check_subject(const struct subject *subject, unsigned seed)
+{
+    check_conservation(subject->stats, seed);
+    for (const struct metric *metric = metrics; metric < metrics + metric_count; metric++) {
+        double value = metric_applies(metric, subject) ? metric_value(metric, subject) : 0;
+        expect(value >= 0 && (value <= 1 || strcmp(metric->unit, "fraction") != 0),
+               "seed %u: %s is %g", seed, metric->name, value);
+    }
+}
+
+static void random_configs_finish_and_keep_their_books(void **state)
+{
+    (void)state;
+    const char *more = getenv("GPUSIM_SEEDS");
+    const unsigned seeds = more ? (unsigned)strtoul(more, NULL, 10) : 60;
+    for (unsigned seed = 0; seed < seeds; seed++) {
+        struct trace *trace = mixed_trace(seed, 6);
+        write_random_config("random.yaml", seed, trace);
+        struct outcome *usual = run(trace, "toy"), *outcome = run(trace, "random.yaml");
+        struct subject subject = run_subject(&outcome->result);
+        check_subject(&subject, seed);
+        for (size_t i = 0; i < outcome->result.kernels.count; i++) {
+            subject = kernel_subject(&outcome->result, i);
+            check_subject(&subject, seed);
+            SAME(subject.stats->ops.states[STATE_selected],
+                 trace->commands.items[subject.kernel->command].instructions);
+        }
+        SAME(outcome->result.kernels.count, 3);
+        SAME(metric(outcome, "thread_instructions"), metric(usual, "thread_instructions"));
+        SAME(metric(outcome, "global_sectors"), metric(usual, "global_sectors"));
+        SAME(metric(outcome, "flops"), metric(usual, "flops"));
+        outcome_free(usual);
+        outcome_free(outcome);
+        trace_close(trace);
+    }
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(random_configs_finish_and_keep_their_books),
+    };
+    return run_in_scratch_folder(tests);
+}

@@ -1,0 +1,140 @@
+/* Walks the tables: no knob does nothing, and no counter stays zero. */
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/units.h"
+#include "config/presets.h"
+#include "support/support.h"
+
+static const char *const bases[] = {
+    SMALL_GPU,
+    SMALL_GPU " run.launch=graph sm.scheduler=gto sm.registers=16384 l2.miss_entries=64 hbm.banks=8"
+              " shared.unit=100 shared.reserved=940"};
+
+/* Other values to try for a key. A number is tried doubled and halved, and then at its limits. */
+static unsigned alternatives(const struct param *param, const char *current,
+                             char values[][CONFIG_TEXT])
+{
+    static const char *const names[] = {"lrr", "gto", "fifo", "random", "fcfs", "graph"};
+    unsigned count = 0;
+    struct quantity now;
+    struct error err;
+    if (param->type == P_NAME) {
+        for (; count < COUNT_OF(names); count++)
+            snprintf(values[count], CONFIG_TEXT, "%s", names[count]);
+    } else if (param->type != P_SIZES && quantity_parse(current, &now, &err)) {
+        for (; count < 2; count++)
+            snprintf(values[count], CONFIG_TEXT, "%s",
+                     quantity_exact((struct quantity){now.value * (count ? 0.5 : 2), now.dimension})
+                         .text);
+    }
+    snprintf(values[count++], CONFIG_TEXT, "%s", param->least);
+    snprintf(values[count++], CONFIG_TEXT, "%s", param->most);
+    for (unsigned i = 0; i < count; i++)
+        for (char *space; (space = strchr(values[i], ' '));)
+            memmove(space, space + 1, strlen(space));
+    return count;
+}
+
+static bool changes_a_result(struct trace *trace, const char *base, const struct outcome *before,
+                             enum param_id id)
+{
+    char values[8][CONFIG_TEXT], settings[2048];
+    unsigned count = alternatives(&params[id], before->config.settings[id].text, values);
+    bool changed = false;
+    for (unsigned i = 0; i < count && !changed; i++) {
+        snprintf(settings, sizeof settings, "%s %s=%.*s", base, params[id].key, CONFIG_TEXT,
+                 values[i]);
+        struct outcome *after = try_run(trace, settings, (struct engine_options){0});
+        /* Refusing a trace is all that the capacity does. Any other key must change a count. */
+        changed = after->ok ? !same_results(before, after)
+                            : strstr(after->err.text, "does not fit: hbm.capacity") != NULL;
+        outcome_free(after);
+    }
+    return changed;
+}
+
+static void every_config_key_changes_some_result(void **state)
+{
+    (void)state;
+    struct trace *trace = mixed_trace(1, 10);
+    struct outcome *before[] = {run(trace, bases[0]), run(trace, bases[1])};
+    for (enum param_id id = 0; id < PARAM_TOTAL; id++)
+        expect(changes_a_result(trace, bases[0], before[0], id) ||
+                   changes_a_result(trace, bases[1], before[1], id),
+               "%s changes nothing", params[id].key);
+    outcome_free(before[0]);
+    outcome_free(before[1]);
+    trace_close(trace);
+}
+
+static void every_metric_is_not_zero_in_some_run(void **state)
+{
+    (void)state;
+    struct trace *trace = mixed_trace(1, 10);
+    struct outcome *outcome = run(trace, SMALL_GPU);
+    for (const struct metric *metric = metrics; metric < metrics + metric_count; metric++) {
+        struct subject subject = metric->scopes & OF_RUN ? run_subject(&outcome->result)
+                                                         : kernel_subject(&outcome->result, 0);
+        expect(metric_value(metric, &subject) > 0, "%s stays zero", metric->name);
+        expect(*metric->unit && *metric->help, "%s lacks a unit or a definition", metric->name);
+        for (const struct metric *other = metrics; other < metric; other++)
+            assert_string_not_equal(metric->name, other->name);
+    }
+    outcome_free(outcome);
+    trace_close(trace);
+}
+
+static void every_policy_gives_its_own_result(void **state)
+{
+    (void)state;
+    static const char *const settings[] = {SMALL_GPU,
+                                           SMALL_GPU " sm.scheduler=lrr",
+                                           SMALL_GPU " sm.scheduler=gto",
+                                           SMALL_GPU " l1.policy=fifo",
+                                           SMALL_GPU " l1.policy=random",
+                                           SMALL_GPU " l2.policy=fifo",
+                                           SMALL_GPU " l2.policy=random"};
+    struct trace *trace = mixed_trace(2, 10);
+    struct outcome *outcomes[COUNT_OF(settings)];
+    for (size_t i = 0; i < COUNT_OF(settings); i++) {
+        outcomes[i] = run(trace, settings[i]);
+        for (size_t j = 0; j < i; j++)
+            assert_false(same_results(outcomes[i], outcomes[j]));
+    }
+    for (size_t i = 0; i < COUNT_OF(settings); i++)
+        outcome_free(outcomes[i]);
+    trace_close(trace);
+}
+
+static void presets_set_every_key_and_the_defaults_are_an_h100(void **state)
+{
+    (void)state;
+    struct config *preset = malloc(sizeof *preset), *defaults = malloc(sizeof *defaults);
+    struct error err;
+    for (size_t i = 0; i < preset_count; i++) {
+        assert_ok(load_settings(preset, presets[i].name, &err), err);
+        for (size_t id = 0; id < PARAM_TOTAL; id++)
+            expect(strstr(preset->settings[id].place, "preset") ||
+                       strncmp(params[id].key, "run.", 4) == 0,
+                   "%s leaves out %s", presets[i].name, params[id].key);
+    }
+    write_text("bare.yaml", "run.warmup: 0\n");
+    assert_ok(load_settings(defaults, "bare.yaml", &err) && load_settings(preset, "h100", &err),
+              err);
+    for (size_t id = 0; id < PARAM_TOTAL; id++)
+        assert_string_equal(defaults->settings[id].text, preset->settings[id].text);
+    free(preset);
+    free(defaults);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(every_config_key_changes_some_result),
+        cmocka_unit_test(every_metric_is_not_zero_in_some_run),
+        cmocka_unit_test(every_policy_gives_its_own_result),
+        cmocka_unit_test(presets_set_every_key_and_the_defaults_are_an_h100),
+    };
+    return run_in_scratch_folder(tests);
+}
