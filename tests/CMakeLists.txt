@@ -6,6 +6,12 @@ add_library(test_support STATIC ${support} fuzz/targets.c)
 target_include_directories(test_support PUBLIC .)
 target_link_libraries(test_support PUBLIC gpusim_core PkgConfig::CMOCKA)
 
+# Optimising the whole model again for each test's link would take most of the build.
+if(CMAKE_C_COMPILER_ID STREQUAL GNU)
+  target_compile_options(gpusim_core PRIVATE -ffat-lto-objects)
+  target_link_options(test_support INTERFACE -fno-lto)
+endif()
+
 file(GLOB programs CONFIGURE_DEPENDS test_*.c)
 foreach(source IN LISTS programs)
   get_filename_component(name ${source} NAME_WE)
@@ -20,7 +26,7 @@ foreach(script IN LISTS scripts)
   get_filename_component(name ${script} NAME_WE)
   add_test(NAME ${name} COMMAND ${PYTHON} -B ${script})
   set_tests_properties(${name} PROPERTIES TIMEOUT 300 ENVIRONMENT GPUSIM=$<TARGET_FILE:gpusim>
-                       SKIP_REGULAR_EXPRESSION "Ran 0 tests")
+                       SKIP_REGULAR_EXPRESSION "there are no real traces")
 endforeach()
 
 # Coverage-guided fuzzing needs clang; docs/testing.md has the commands.

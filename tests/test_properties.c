@@ -63,8 +63,9 @@ static void random_configs_finish_and_keep_their_books(void **state)
         for (size_t i = 0; i < outcome->result.kernels.count; i++) {
             subject = kernel_subject(&outcome->result, i);
             check_subject(&subject, seed);
-            SAME(subject.stats->ops.states[STATE_selected],
-                 trace->commands.items[subject.kernel->command].instructions);
+            const struct kernel_stats *kernel = &outcome->result.kernels.items[i].kernel;
+            SAME(kernel->stats.ops.states[STATE_selected],
+                 trace->commands.items[kernel->command].instructions);
         }
         SAME(outcome->result.kernels.count, 3);
         SAME(metric(outcome, "thread_instructions"), metric(usual, "thread_instructions"));

@@ -10,7 +10,8 @@
 static struct bytes bytes_of(struct trace *trace)
 {
     struct bytes data = {0};
-    expect(array_reserve(&data, trace->file.size), "out of memory");
+    data.items = malloc(trace->file.size);
+    expect(data.items, "out of memory");
     data.count = trace->file.size;
     assert_true(file_read_at(trace->file.fd, 0, data.items, data.count));
     trace_close(trace);

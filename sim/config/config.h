@@ -43,6 +43,7 @@ struct setting {
     char text[CONFIG_TEXT], place[CONFIG_PLACE];
 };
 
+/* NOLINTNEXTLINE(clang-analyzer-optin.performance.Padding): fields follow the table's order */
 struct config {
 #define PARAM(type, field, ...) type_of_##type field;
 #include "config/each_param.h"

@@ -67,7 +67,7 @@ const char *const occupancy_limit_nouns[LIMIT_COUNT] = {"warp slots", "block slo
 
 static const char *occupancy_cause(const struct subject *subject)
 {
-    return metric_named(subject, "waves") < 1
+    return !subject->kernel || metric_named(subject, "waves") < 1
                ? "the grid's size"
                : occupancy_limit_nouns[subject->kernel->occupancy.limit];
 }

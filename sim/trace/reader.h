@@ -36,8 +36,8 @@ bool trace_recognise(const void *start, size_t size);
 struct trace *trace_open(int fd, const char *name, struct error *err);
 void trace_close(struct trace *trace);
 
-/* Loads the kernel that a command's target names. Call it on thread 0. */
-struct kernel *trace_load_kernel(void *trace, uint64_t handle, struct error *err);
+/* A kernel loader whose context is the trace. Call it on thread 0. */
+struct kernel *trace_load_kernel(void *context, uint64_t handle, struct error *err);
 
 /* Copies the file to `fd`, or just reads it if that is -1, and checks it against its hash. */
 bool trace_verify(const struct trace *trace, int fd, const char *name,

@@ -139,7 +139,8 @@ static void analyse(const struct config *config, const struct op *op, uint32_t m
         uint64_t address =
             (base_offset(op, access) + (uint64_t)access->offsets[lane]) & -(uint64_t)op->width;
         if (op->space == SPACE_LOCAL)
-            address = address / WORD_BYTES * LINE_BYTES + lane * WORD_BYTES + address % WORD_BYTES;
+            address = address / WORD_BYTES * LINE_BYTES + (uint64_t)lane * WORD_BYTES +
+                      address % WORD_BYTES;
         lanes.address[lane] = address;
     }
     memset(out, 0, offsetof(struct footprint, lines));

@@ -114,7 +114,7 @@ HOT bool await_operands(struct sm *sm, struct warp *warp, uint64_t earliest)
         warp->core->awaiting_loads |= bit(warp->slot);
         return false;
     }
-    enum cause cause = due & (int64_t)low_bits(CAUSE_BITS);
+    unsigned cause = (unsigned)due % (1U << CAUSE_BITS);
     warp->ready_at = max_u64(earliest, (uint64_t)due >> CAUSE_BITS);
     charge(sm, warp, states[cause], warp->ready_at - earliest);
     if (cause == CAUSE_LONG && warp->ready_at > earliest) {

@@ -24,7 +24,7 @@ static void prefetch(const struct sm *sm, sim_time end)
         for (uint64_t rest = core->occupied & ~core->awaiting_loads; rest; rest &= rest - 1) {
             const struct warp *warp = &core->warps[lowest_bit(rest)];
             host_prefetch(warp->slots, LIKELY_SLOTS * sizeof *warp->slots);
-            host_prefetch(warp->cursor, 2 * HOST_LINE);
+            host_prefetch(warp->cursor, 2 * (size_t)HOST_LINE);
         }
     }
     for (size_t i = replies->head, due = inbox_due(replies, end); i < due; i++) {

@@ -213,7 +213,7 @@ static inline void set_result_at(struct warp *warp, const struct timed_op *op, u
 
 /* issue.c: from a warp's start to the end of its stream. */
 void subcores_run(struct sm *sm, uint64_t end);
-void subcore_reopen(struct sm *sm, struct subcore *core, enum pipe pipe, uint64_t cycle);
+void subcore_reopen(struct sm *sm, struct subcore *core, enum pipe which, uint64_t cycle);
 void warp_start(struct sm *sm, struct warp *warp);
 void warp_wait(struct warp *warp, enum wait wait, uint64_t since);
 void warp_resume(struct sm *sm, struct warp *warp, uint64_t cycle); /* ends that wait */

@@ -28,8 +28,8 @@ struct decoder {
     struct table variants; /* a form and what its line decided -> an op's index, plus 1 */
 };
 
-/* `line` starts after any block and warp numbers. Returns the line's form, or NULL. */
-const struct form *decoder_read(struct decoder *decoder, const char *line,
+/* `at` is in a line, past any block and warp numbers. Returns the line's form, or NULL. */
+const struct form *decoder_read(struct decoder *decoder, const char *at,
                                 struct execution *execution, struct error *err);
 
 /* Counts the instructions that deserve a warning. */
