@@ -53,6 +53,15 @@ class Results(Case):
         verdict = self.result("h100", self.generate("gather", 200), "--set", "hbm.channels=16")
         self.assertRegex(verdict["verdict"], "^Memory-bound: HBM row use.*Scattered accesses")
 
+    def test_a_busy_unit_is_named_even_if_most_of_the_chip_is_idle(self):
+        for line, verdict in (
+            ("1 R0 HMMA.16816.F32 0 0", "^Compute-bound: Tensor Core .* busy SMs.* 1 of 132 SMs"),
+            ("1 R0 LDS 0 4 1 0x0 128", "^Memory-bound: L1/shared .* Bank conflicts"),
+            ("0 RED.E.ADD 2 R0 R2 4 1 0x0 0", "^Memory-bound: L2 .* atomics on one word"),
+        ):
+            self.write("busy", kernel_text(*[[line] * 300] * 32))
+            self.assertRegex(self.result("h100", "busy")["verdict"], verdict)
+
     def test_kernels_with_different_bounds_are_judged_apart(self):
         for kind, size in (("stream", 600), ("ffma", 1)):
             (self.folder / self.generate(kind, size) / "kernel-1.traceg").rename(

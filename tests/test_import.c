@@ -88,6 +88,8 @@ static void a_broken_file_names_the_line_and_the_cause(void **state)
         {START(1) "0000 00000007 1 R1 LDG 0 4 2 0x10 4\n", "expected a delta for each active lane"},
         {START(1) "0000 ffffffff 1 R1 LDG 0 4 9 0x10 4\n", "expected an address mode"},
         {START(1) "0000 ffffffff 0 BAR.SYNC 0 0 16 0\n", "its barrier number is over 15"},
+        {"-grid dim = (1,1,1)\n-block dim = (32,1,1)\n#\n" WARP(1) NOP,
+         "bad:8: expected block and warp numbers"},
         {"MemcpyHtoD,0x10\n", "bad:1: expected a count of bytes"},
         {"MemcpyHtoD,0x10,99999999999999999\n", "at most 1 TiB"},
         {"\nkernel-9.traceg\n", "bad:2: there is no file 'kernel-9.traceg'"},

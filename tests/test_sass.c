@@ -43,6 +43,9 @@ static void wide_operands_cover_all_their_registers(void **state)
         {"1 R8 IMMA.8816.S8.S8 3 R0 R4 R8 0", "IMMA.8816.S8.S8 R8:9, R0, R4, R8:9"},
         {"1 R8 DMMA.16x8x4 3 R0 R4 R8 0", "DMMA.16x8x4 R8:15, R0:3, R4:5, R8:15"},
         {"0 SHFL.IDX 4 R5 R6 R255 R7 0", "SHFL.IDX R5, R6, RZ, R7"},
+        {"0 LOP3.LUT 3 R255 R4 R255 0", "LOP3.LUT P0, R4, RZ"},
+        {"0 LOP3.LUT 3 R5 R4 R255 0", "LOP3.LUT R5, P0, R4, RZ"},
+        {"1 R5 LOP3.LUT 2 R4 R255 0", "LOP3.LUT R5, R4, RZ"},
         {"1 R255 IADD3 2 R255 UR63 0", "IADD3 RZ, RZ"},
     };
     check_readings(readings, COUNT_OF(readings));
@@ -58,6 +61,7 @@ static void access_widths_come_from_the_whole_opcode(void **state)
         {"=1 1 R4 LDG.E.LTC128B.128 1 R2 16 2 0x10", "R4:7, R2:3  global 16 B 0x10"},
         {"=1 0 RED.E.ADD.F64.RN 2 R2 R4 4 2 0x10", "R2:3, R4:5  global 8 B 0x10"},
         {"=1 0 ATOMG.E.MAX.S64 3 R8 R2 R4 4 2 0x10", "R8:9, R2:3, R4:5  global 8 B 0x10"},
+        {"=1 0 STG.E.128 3 UR4 R2 R8 16 2 0x10", "UR4, R2:3, R8:11  global 16 B 0x10"},
         {"=1 0 STS.128 2 R1 R4 16 2 0x10", "STS.128 R1, R4:7  shared 16 B 0x10"},
         {"=1 1 R4 LDSM.16.M88.4 1 R1 2 2 0x10", "R4:7, R1  shared 16 B 0x10"},
         {"=1 1 R4 LDSM.16.MT88.2 1 R1 2 2 0x10", "R4:5, R1  shared 16 B 0x10"},

@@ -67,6 +67,27 @@ static void a_deadlock_says_which_warp_waits_for_what(void **state)
     outcome_free(outcome);
 }
 
+static void unclear_barriers_never_cause_a_false_deadlock(void **state)
+{
+    (void)state;
+    static const char *const pairs[][2] = {
+        {"0 BAR.SYNC 0 0 64\n0 BAR.SYNC 0 0 1\n", "0 BAR.ARV 0 0 64\n0 BAR.SYNC 0 0 1\n"},
+        {"0 BAR.SYNC 0 0 1 64\n", "1 R2 BAR.ARV 0 0 64 0\n"},
+        {"0 BAR.SYNC 1 R2 0 1 0\n", "0 BAR.SYNC 1 R2 0 2 0\n"},
+    };
+    for (size_t i = 0; i < COUNT_OF(pairs); i++) {
+        struct trace *trace = trace_of(
+            &(struct sass_kernel){.warps = 2, .writer = write_own_code, .context = pairs[i]});
+        assert_contains(trace->notes[0], "named barriers are unclear");
+        outcome_free(run(trace, "toy"));
+        trace_close(trace);
+    }
+    /* Version 6 gives the registers' values, so each of these waits only for itself. */
+    assert_int_equal(barrier_stall(CHAIN "0 BAR.SYNC 1 R2 0 1 0 Val 1 00000020\n",
+                                   "1 R3 BAR.SYNC 1 R2 0 0 0 Val 1 00000002 1 00000020\n", EXIT),
+                     0);
+}
+
 #define STORE "=1 0 STG.E 2 R2 R4 4 2 0x0\n"
 
 static void a_fence_waits_for_earlier_stores(void **state)
@@ -102,6 +123,15 @@ static void a_group_wait_lets_the_newest_groups_run_on(void **state)
         assert_int_equal(measure(&(struct sass_kernel){.code = cases[i].code}, "toy hbm.banks=1",
                                  "stall_long_scoreboard"),
                          cases[i].stall);
+
+    for (unsigned commits = 1; commits < 80; commits++) {
+        char code[128];
+        snprintf(code, sizeof code,
+                 "=1 0 LDGSTS.E 2 R1 R2 4 2 0x0\n%u*0 LDGDEPBAR 0 0\n0 DEPBAR.LE 0 0 0\n", commits);
+        assert_int_equal(
+            measure(&(struct sass_kernel){.code = code}, "toy", "stall_long_scoreboard"),
+            190 - commits);
+    }
 
     /* Two 16x32x16 shares of 64 cycles each overlap the warp's issue; the wait issues in 65. */
     const struct sass_kernel mma = {
@@ -201,6 +231,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_barrier_holds_warps_until_the_last_arrives),
         cmocka_unit_test(a_deadlock_says_which_warp_waits_for_what),
+        cmocka_unit_test(unclear_barriers_never_cause_a_false_deadlock),
         cmocka_unit_test(a_fence_waits_for_earlier_stores),
         cmocka_unit_test(a_group_wait_lets_the_newest_groups_run_on),
         cmocka_unit_test(atomics_on_one_word_take_turns),

@@ -57,8 +57,9 @@ static bool find_option(const char *name, enum option *option, struct error *err
             return true;
         nearest_offer(&nearest, row->name);
     }
-    return fail(err, "unknown option %s; did you mean %s? `gpusim --help` shows them all", name,
-                nearest.best);
+    if (nearest.distance <= 2)
+        return fail(err, "unknown option %s; did you mean %s?", name, nearest.best);
+    return fail(err, "unknown option %s; `gpusim --help` shows them all", name);
 }
 
 /* Takes the option at argv[*at], with its value after an equals sign or in the next word. */

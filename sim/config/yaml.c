@@ -75,6 +75,9 @@ static bool check_chain(const struct layer *layer, struct error *err)
         if (strcmp(child->identity, layer->identity) == 0) {
             error_set(err, ST_BAD_INPUT, "extends makes a loop: ");
             append_chain(layer, err);
+            const struct preset *hidden = find_preset(layer->child->extends);
+            if (hidden)
+                error_append(err, "; for the preset, write `extends: %s`", hidden->name);
             return false;
         }
         if (++length == MAX_CHAIN)

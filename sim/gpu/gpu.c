@@ -186,7 +186,7 @@ static bool report_kernel(struct gpu *gpu, unsigned slot, struct error *err)
                                  .stats = {.time = gpu->now - job->start,
                                            .launch_time = gpu->chip.launch_cost,
                                            .cycles = cycle - job->start_cycle}};
-    job_summarise(job, sum, &stats.stats);
+    job_summarise(job, gpu->chip.config, sum, &stats.stats);
     return !gpu->hooks.kernel_done ||
            gpu->hooks.kernel_done(gpu->hooks.context, &stats, job->kernel, sum->ops, err);
 }

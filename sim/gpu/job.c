@@ -15,7 +15,8 @@ bool job_prepare_kernel(struct job *job, const struct config *config, struct ker
                fail_at(err, "kernel %s on %s", kernel_short_name(kernel->name).text, config->name);
     job->resident = calloc(config->sm_count, sizeof *job->resident);
     job->active = calloc(config->sm_count, sizeof *job->active);
-    return (job->resident && job->active) || fail_memory(err);
+    job->slices = calloc_aligned(config->l2_slices, sizeof *job->slices);
+    return (job->resident && job->active && job->slices) || fail_memory(err);
 }
 
 void job_clear(struct job *job)
@@ -24,6 +25,7 @@ void job_clear(struct job *job)
     kernel_free(job->kernel);
     free(job->resident);
     free(job->active);
+    free(job->slices);
     *job = (struct job){0};
 }
 
@@ -44,9 +46,13 @@ void tally_add(const struct job *job, struct tally *sum, const struct tally *mor
         op_stats_add(&sum->ops[i], &more->ops[i]);
 }
 
-void job_summarise(const struct job *job, const struct tally *tally, struct stats *stats)
+void job_summarise(const struct job *job, const struct config *config, const struct tally *tally,
+                   struct stats *stats)
 {
     stats->counters = tally->counters;
+    for (uint32_t i = 0; i < config->l2_slices; i++)
+        stats->counters.l2_busiest_cycles =
+            max_u64(stats->counters.l2_busiest_cycles, job->slices[i].cycles);
     for (uint32_t i = 0; i < op_count(job); i++) {
         const struct op_stats *counted = &tally->ops[i];
         const struct timed_op *timed = &job->program.ops[i];

@@ -27,6 +27,7 @@ static inline void tally_write_landed(struct tally *tally, sim_time time)
 enum job_phase { JOB_FREE, JOB_LAUNCHING, JOB_RUNNING, JOB_DRAINING, JOB_ENDING };
 
 struct job {
+
     enum job_phase phase;
     sim_time due;    /* when LAUNCHING or ENDING is over */
     uint64_t number; /* the command's */
@@ -43,6 +44,9 @@ struct job {
     struct occupancy occupancy;
     uint16_t *resident;   /* blocks on each SM, as the dispatcher sees it */
     struct cover *active; /* when each SM held a block; that SM's to write */
+    struct slice_use {
+        _Alignas(HOST_LINE) uint64_t cycles;
+    } * slices; /* how long each slice's data port was taken; that slice's to write */
 };
 
 /* Loads what a kernel job needs. Call job_clear whether or not this succeeds. */
@@ -56,6 +60,7 @@ struct tally *tally_create(const struct job *job);
 void tally_add(const struct job *job, struct tally *sum, const struct tally *more);
 
 /* Fills in the counts of `stats`, but not its times. */
-void job_summarise(const struct job *job, const struct tally *tally, struct stats *stats);
+void job_summarise(const struct job *job, const struct config *config, const struct tally *tally,
+                   struct stats *stats);
 
 #endif

@@ -47,6 +47,9 @@ static sim_time use_port(struct slice *slice, unsigned job, unsigned sectors, si
         cycles = busy / slice->period;
     }
     counters(slice, job)->l2_data_cycles += cycles;
+    struct slice_use *uses = slice->chip->jobs[job].slices; /* a copy keeps none */
+    if (uses)
+        uses[slice->unit.number - slice->chip->first_slice].cycles += cycles;
     slice->port_free = max_u64(slice->port_free, slice->now) + busy;
     return slice->port_free;
 }

@@ -160,8 +160,11 @@ static bool print_kernels(FILE *out, const struct result *result, struct error *
     size_t *order = malloc(count * sizeof *order);
     if (!order)
         return fail_memory(err);
-    for (size_t i = 0; i < count; i++)
+    sim_time total = 0; /* more than the run's time, if kernels overlap */
+    for (size_t i = 0; i < count; i++) {
         order[i] = i;
+        total += kernels[i].kernel.stats.time;
+    }
     qsort_r(order, count, sizeof *order, by_name_then_time, kernels);
     struct heavy top[TOP_ROWS] = {{0}};
     for (size_t i = 0; i < count;) {
@@ -181,8 +184,7 @@ static bool print_kernels(FILE *out, const struct result *result, struct error *
         struct subject subject = kernel_subject(result, heavy->index);
         fprintf(out, "  %-42.42s %8s %9s %5.0f%%  %s\n",
                 kernel_short_name(subject.kernel->name).text, count_text((double)heavy->count).text,
-                time_text(heavy->weight).text,
-                100 * ratio((double)heavy->weight, (double)result->total.time),
+                time_text(heavy->weight).text, 100 * ratio((double)heavy->weight, (double)total),
                 bound_names[kernel_verdict(result, heavy->index).bound]);
     }
     return true;

@@ -17,7 +17,7 @@ static const struct resource {
 } resources[RESOURCE_COUNT] = {
     {"HBM", "hbm_utilization", BOUND_MEMORY, false},
     {"HBM row", "hbm_row_utilization", BOUND_MEMORY, false},
-    {"L2", "l2_utilization", BOUND_MEMORY, false},
+    {"L2", "l2_busiest_utilization", BOUND_MEMORY, false},
     {"L2 link", "l2_link_utilization", BOUND_MEMORY, false},
     {"network", "noc_utilization", BOUND_MEMORY, false},
     {"L1/shared", "l1_utilization", BOUND_MEMORY, true},
@@ -29,7 +29,7 @@ static const struct resource {
     {"integer", "int_utilization", BOUND_COMPUTE, true},
     {"SFU", "sfu_utilization", BOUND_COMPUTE, true},
     {"uniform", "uniform_utilization", BOUND_COMPUTE, true},
-    {"issue", "issue_utilization", BOUND_COMPUTE, true},
+    {"issue", "dispatch_utilization", BOUND_COMPUTE, true},
 };
 
 static double running_share(const struct stats *stats)
@@ -37,9 +37,12 @@ static double running_share(const struct stats *stats)
     return ratio((double)(stats->time - stats->launch_time), (double)stats->time);
 }
 
-void rank_resources(const struct subject *subject, struct resource_use uses[RESOURCE_COUNT])
+/* With `busy_sms_only`, an SM's units are judged only while it has work. */
+static void rank_uses(const struct subject *subject, bool busy_sms_only,
+                      struct resource_use uses[RESOURCE_COUNT])
 {
-    double active = metric_named(subject, "sm_utilization");
+    double active =
+        busy_sms_only ? running_share(subject->stats) : metric_named(subject, "sm_utilization");
     for (unsigned i = 0; i < RESOURCE_COUNT; i++) {
         const struct resource *resource = &resources[i];
         double share =
@@ -48,8 +51,13 @@ void rank_resources(const struct subject *subject, struct resource_use uses[RESO
         unsigned at = i;
         for (; at && uses[at - 1].share < share; at--)
             uses[at] = uses[at - 1];
-        uses[at] = (struct resource_use){resource->name, resource->bound, share};
+        uses[at] = (struct resource_use){resource->name, resource->bound, share, busy_sms_only};
     }
+}
+
+void rank_resources(const struct subject *subject, struct resource_use uses[RESOURCE_COUNT])
+{
+    rank_uses(subject, false, uses);
 }
 
 void rank_states(const struct stats *stats, enum warp_state order[STATE_COUNT])
@@ -91,22 +99,20 @@ static void say_main_stall(struct verdict *verdict, const struct stats *stats)
         warp_states[state].help);
 }
 
-static void explain_latency(struct verdict *verdict, const struct subject *subject)
+/* Why more of the chip is not at work: too few blocks, or too few warps on each SM. */
+static void say_what_is_idle(struct verdict *verdict, const struct subject *subject)
 {
     const struct config *config = subject->config;
-    say(verdict, "no unit is near its peak, and ");
-    say_main_stall(verdict, subject->stats);
     uint64_t blocks = subject->stats->counters.blocks;
-    double warps = metric_named(subject, "occupancy") * config->sm_max_warps;
     double active = ratio(metric_named(subject, "sm_utilization"), running_share(subject->stats));
     if (blocks < config->sm_count)
-        say(verdict, ". The grid has work for only %u of %u SMs.", (unsigned)blocks,
+        say(verdict, " The grid has work for only %u of %u SMs.", (unsigned)blocks,
             config->sm_count);
-    else if (active < 0.5)
-        say(verdict, ". SMs hold no block for %.0f%% of the time.", 100 * (1 - active));
+    else if (active < 0.5 || verdict->bound != BOUND_LATENCY)
+        say(verdict, " SMs hold no block for %.0f%% of the time.", 100 * (1 - active));
     else
-        say(verdict, ". An SM holds %.0f warps to cover that, limited by %s.", warps,
-            occupancy_cause(subject));
+        say(verdict, " An SM holds %.0f warps to cover that, limited by %s.",
+            metric_named(subject, "occupancy") * config->sm_max_warps, occupancy_cause(subject));
 }
 
 /* Work that the code could have avoided, where it is large enough to matter. */
@@ -117,7 +123,11 @@ static void mention_waste(struct verdict *verdict, const struct subject *subject
     double conflicts = ratio((double)ops->shared_bank_conflicts, (double)ops->shared_wavefronts);
     double idle_lanes = 1 - metric_named(subject, "simt_efficiency");
     bool memory = verdict->bound != BOUND_COMPUTE;
-    if (memory && wasted > 0.3)
+    double busiest_slice = metric_named(subject, "l2_busiest_utilization");
+    if (verdict->bound == BOUND_MEMORY && busiest_slice > 0.3 &&
+        busiest_slice > 2 * metric_named(subject, "l2_utilization"))
+        say(verdict, " Its traffic piles up on few slices, as atomics on one word do.");
+    else if (memory && wasted > 0.3)
         say(verdict, " Scattered accesses waste %.0f%% of the sectors.", 100 * wasted);
     else if (memory && conflicts > 0.3)
         say(verdict, " Bank conflicts take %.0f%% of shared memory's time.", 100 * conflicts);
@@ -129,7 +139,9 @@ static void mention_waste(struct verdict *verdict, const struct subject *subject
 static enum bound bound_of(const struct subject *subject, struct resource_use *busiest)
 {
     struct resource_use uses[RESOURCE_COUNT];
-    rank_resources(subject, uses);
+    rank_uses(subject, false, uses);
+    if (uses[0].share < saturated)
+        rank_uses(subject, true, uses);
     *busiest = uses[0];
     if (running_share(subject->stats) < 0.5)
         return BOUND_LAUNCH;
@@ -148,18 +160,19 @@ static struct verdict explain(const struct subject *subject, const char *qualifi
     }
     const char *name = bound_names[verdict.bound];
     say(&verdict, "%c%s-bound%s: ", toupper((unsigned char)name[0]), name + 1, qualifier);
-    if (verdict.bound == BOUND_LATENCY) {
-        explain_latency(&verdict, subject);
-    } else {
-        if (verdict.bound == BOUND_LAUNCH)
-            say(&verdict,
-                "there is so little work that launching takes %.0f%% of the time. After that, ",
-                100 * (1 - running_share(stats)));
-        else
-            say(&verdict, "%s use is %.0f%% of peak; ", busiest.name, 100 * busiest.share);
-        say_main_stall(&verdict, stats);
-        say(&verdict, ".");
-    }
+    if (verdict.bound == BOUND_LATENCY)
+        say(&verdict, "no unit is near its peak, and ");
+    else if (verdict.bound == BOUND_LAUNCH)
+        say(&verdict,
+            "there is so little work that launching takes %.0f%% of the time. After that, ",
+            100 * (1 - running_share(stats)));
+    else
+        say(&verdict, "%s use is %.0f%% of peak%s; ", busiest.name, 100 * busiest.share,
+            busiest.of_busy_sms ? " on busy SMs" : "");
+    say_main_stall(&verdict, stats);
+    say(&verdict, ".");
+    if (verdict.bound != BOUND_LAUNCH && busiest.of_busy_sms)
+        say_what_is_idle(&verdict, subject);
     if (verdict.bound != BOUND_LAUNCH)
         mention_waste(&verdict, subject);
     return verdict;
@@ -177,7 +190,7 @@ struct verdict run_verdict(const struct result *result)
     struct subject run = run_subject(result);
     if (result->kernels.count == 1)
         return kernel_verdict(result, 0);
-    if (bound_of(&run, &busiest) != BOUND_LATENCY)
+    if (bound_of(&run, &busiest) == BOUND_LAUNCH || !busiest.of_busy_sms)
         return explain(&run, "");
 
     /* Kernels that each saturate a different unit look idle on average, so judge them apart. */

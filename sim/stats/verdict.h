@@ -21,6 +21,7 @@ struct resource_use {
     const char *name;
     enum bound bound;
     double share;
+    bool of_busy_sms;
 };
 
 enum { RESOURCE_COUNT = 15 };

@@ -77,6 +77,12 @@ struct launch *recorder_launch(struct recorder *recorder)
     return &recorder->launch;
 }
 
+struct op *recorder_ops(struct recorder *recorder, size_t *count)
+{
+    *count = recorder->ops.count;
+    return recorder->ops.items;
+}
+
 uint64_t recorder_block_count(const struct recorder *recorder)
 {
     return recorder->index.count;

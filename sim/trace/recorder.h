@@ -31,8 +31,9 @@ bool recorder_end_block(struct recorder *recorder, struct block_recording *block
                         struct error *err);
 void block_recording_free(struct block_recording *block);
 
-/* Some inputs reveal the cluster's shape only as their blocks go by. */
+/* Some inputs reveal these only as their blocks go by. An op's space must not be changed. */
 struct launch *recorder_launch(struct recorder *recorder);
+struct op *recorder_ops(struct recorder *recorder, size_t *count);
 
 uint64_t recorder_block_count(const struct recorder *recorder);
 

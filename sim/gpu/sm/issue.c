@@ -269,22 +269,27 @@ void subcore_reopen(struct sm *sm, struct subcore *core, enum pipe which, uint64
 }
 
 /* Nothing issues during a hold, and its cycles do not also count as any pipe's. */
-static void hold_issue(struct subcore *core, uint64_t from, uint64_t cycles)
+static void hold_issue(struct sm *sm, struct warp *warp, uint64_t cycles)
 {
+    struct subcore *core = warp->core;
+    const uint64_t from = sm->now + 1;
     core->held += cycles;
     core->held_until = from + cycles;
+    warp->busy_until = max_u64(warp->busy_until, core->held_until);
+    tally_of(sm, warp)->counters.bank_hold_cycles += cycles;
     for (struct pipe_state *pipe = core->pipes; pipe < core->pipes + PIPE_COUNT; pipe++)
         pipe->closed -= max_u64(min_u64(pipe->free_at, core->held_until), from) - from;
 }
 
-HOT void read_registers(const struct sm *sm, struct subcore *core, bank_counts reads, uint64_t now)
+HOT void read_registers(struct sm *sm, struct subcore *core, struct warp *warp, bank_counts reads,
+                        uint64_t now)
 {
     uint64_t elapsed = min_u64(now - core->banks_as_of, 127);
     core->bank_backlog = banks_minus(core->bank_backlog, elapsed) + reads;
     core->banks_as_of = now;
     bank_counts excess = banks_minus(core->bank_backlog, sm->config->sm_operand_buffer + 1);
     if (excess)
-        hold_issue(core, now + 1, banks_longest(excess));
+        hold_issue(sm, warp, banks_longest(excess));
 }
 
 /* Splits the time since the warp became ready into its three possible causes. */
@@ -327,7 +332,7 @@ HOT void issue(struct sm *sm, struct subcore *core, unsigned slot, uint64_t now)
     else if (action == ACTION_GLOBAL)
         queue_full_until = lsu_issue_global(sm, warp);
     occupy_pipe(core, op, now, queue_full_until);
-    read_registers(sm, core, reuses ? warp->reads_with_reuse : op->reads_fresh, now);
+    read_registers(sm, core, warp, reuses ? warp->reads_with_reuse : op->reads_fresh, now);
 
     if (action == ACTION_SYNC) {
         sync_execute(sm, warp);

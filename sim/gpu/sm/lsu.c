@@ -167,9 +167,10 @@ uint64_t lsu_issue_global(struct sm *sm, struct warp *warp)
     list_lines(sm, footprint, access.base, queued);
     if (op->op->kind == OP_COPY_ASYNC) {
         struct groups *groups = &warp->file->groups[GROUP_COPY];
-        queued->group = groups->committed % GROUP_RING;
-        groups->pending[queued->group]++;
-        groups->committed += (op->op->flags & OP_COMMITS) != 0;
+        queued->group = groups->committed;
+        groups->open.pending++;
+        if (op->op->flags & OP_COMMITS)
+            groups_commit(groups);
     }
     if (op->op->kind != OP_STORE)
         set_result(warp, op, RESULT_PENDING);
@@ -186,9 +187,9 @@ static void end_load_part(struct sm *sm, uint16_t index, uint64_t cycle)
         return;
     struct warp *warp = load->warp;
     if (load->op->op->kind == OP_COPY_ASYNC) {
-        struct groups *groups = &warp->file->groups[GROUP_COPY];
-        groups->pending[load->group]--;
-        groups->done[load->group] = max_u64(groups->done[load->group], load->done);
+        struct group *group = group_numbered(&warp->file->groups[GROUP_COPY], load->group);
+        group->pending--;
+        group->done = max_u64(group->done, load->done);
     }
     set_result_at(warp, load->op, load->done);
     warp->busy_until = max_u64(warp->busy_until, load->done);

@@ -7,7 +7,7 @@
 #include "gpu/sm/scheduler.h"
 #include "memory/misses.h"
 
-enum { MAX_SUBCORES = 16, WHEEL_SLOTS = 64, GROUP_RING = 16 };
+enum { MAX_SUBCORES = 16, WHEEL_SLOTS = 64, GROUP_RING = 32 };
 
 /* A scoreboard slot holds (cycle << CAUSE_BITS | cause), so the latest also says why. */
 #define RESULT_PENDING ((int64_t)NEVER | CAUSE_LONG)
@@ -24,12 +24,29 @@ enum wait {
     WAIT_DRAIN,
 };
 
-/* A warp's latest asynchronous groups of one kind. The open one is at `committed`. */
-struct groups {
-    uint32_t committed;
-    uint32_t pending[GROUP_RING];
-    uint64_t done[GROUP_RING];
+struct group {
+    uint64_t done; /* once nothing is pending */
+    uint32_t pending;
 };
+
+/* A warp's asynchronous groups of one kind. One that is still pending a whole ring later merges. */
+struct groups {
+    uint32_t committed; /* also the open group's number */
+    struct group open, closed[GROUP_RING];
+};
+
+static inline struct group *group_numbered(struct groups *groups, uint32_t number)
+{
+    return number == groups->committed ? &groups->open : &groups->closed[number % GROUP_RING];
+}
+
+static inline void groups_commit(struct groups *groups)
+{
+    struct group *closed = &groups->closed[groups->committed++ % GROUP_RING];
+    closed->pending += groups->open.pending;
+    closed->done = max_u64(closed->done, groups->open.done);
+    groups->open = (struct group){0};
+}
 
 /* What a warp seldom touches, or touches only a little of. */
 struct warp_file {
@@ -123,7 +140,8 @@ struct queued_access {
     const struct timed_op *op;
     uint64_t not_before;
     uint16_t passes, line_count;
-    uint8_t signal_offset, group;
+    uint32_t group;
+    uint8_t signal_offset;
     struct queued_line {
         uint64_t line;
         uint32_t set; /* in L1 */
@@ -136,8 +154,7 @@ struct load {
     struct warp *warp;
     const struct timed_op *op;
     uint64_t done;
-    uint16_t parts_left;
-    uint8_t group;
+    uint32_t parts_left, group;
 };
 
 struct lsu {

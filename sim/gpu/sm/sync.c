@@ -139,10 +139,9 @@ static uint64_t groups_done(const struct warp *warp)
     const struct op *op = warp->op->op;
     const struct groups *groups = &warp->file->groups[op->arg[0]];
     uint64_t done = 0;
-    for (uint64_t age = min_u64(op->arg[1], GROUP_RING - 2) + 1; age < GROUP_RING; age++) {
-        unsigned at = (groups->committed - age) % GROUP_RING;
-        if (age <= groups->committed)
-            done = max_u64(done, groups->pending[at] ? NEVER : groups->done[at]);
+    for (uint64_t age = min_u64(op->arg[1], GROUP_RING - 1) + 1; age <= GROUP_RING; age++) {
+        const struct group *group = &groups->closed[(groups->committed - age) % GROUP_RING];
+        done = max_u64(done, group->pending ? NEVER : group->done);
     }
     return done;
 }
@@ -162,8 +161,9 @@ void sync_check_wait(struct sm *sm, struct warp *warp)
 static void start_async_matrix(struct sm *sm, struct warp *warp)
 {
     struct groups *groups = &warp->file->groups[GROUP_MATRIX];
-    groups->done[groups->committed % GROUP_RING] = sm->now + warp->op->latency;
-    groups->committed += (warp->op->op->flags & OP_COMMITS) != 0;
+    groups->open.done = max_u64(groups->open.done, sm->now + warp->op->latency);
+    if (warp->op->op->flags & OP_COMMITS)
+        groups_commit(groups);
     warp_delay(sm, warp, STATE_gmma, 0);
 }
 
@@ -191,7 +191,7 @@ void sync_execute(struct sm *sm, struct warp *warp)
         start_async_matrix(sm, warp);
         break;
     case OP_GROUP_COMMIT:
-        warp->file->groups[op->arg[0]].committed++;
+        groups_commit(&warp->file->groups[op->arg[0]]);
         warp_delay(sm, warp, STATE_wait, 0);
         break;
     case OP_GROUP_WAIT:

@@ -20,29 +20,23 @@ void census_add(struct census *census, enum census_sort sort, const char *opcode
     list->others += count;
 }
 
-void census_add_blocks(struct census *census, uint64_t recorded, uint64_t launched)
-{
-    census->partial_kernels += recorded < launched;
-}
-
 void census_write_notes(const struct census *census, struct trace_writer *writer)
 {
     static const char *const openings[CENSUS_SORTS] = {
         [CENSUS_UNKNOWN] = "instructions with an unknown opcode run as plain ALU ops",
         [CENSUS_UNTIMED] = "instructions whose memory traffic and waits are not timed",
     };
+    static const char *const doubts[DOUBT_COUNT] = {
+        [DOUBT_MISSING_BLOCKS] = "kernels that lack some of their grid's blocks, as if cut short",
+        [DOUBT_UNFINISHED_BLOCK] = "blocks whose threads do not all exit, as if cut short",
+        [DOUBT_BARRIERS] =
+            "kernels whose named barriers are unclear, so that each waits for the whole block",
+    };
     char note[MAX_NOTE_BYTES]; /* twice the longest list */
-    if (census->partial_kernels) {
-        sprintf(note,
-                "kernels with fewer blocks in the trace than in their grid: %" PRIu64
-                " (the missing blocks do not run; was a file cut short?)",
-                census->partial_kernels);
-        trace_writer_add_note(writer, note);
-    }
-    if (census->unfinished_blocks) {
-        sprintf(note, "blocks whose threads do not all exit: %" PRIu64 " (was a file cut short?)",
-                census->unfinished_blocks);
-        trace_writer_add_note(writer, note);
+    for (unsigned doubt = 0; doubt < DOUBT_COUNT; doubt++) {
+        sprintf(note, "%s: %" PRIu64, doubts[doubt], census->doubts[doubt]);
+        if (census->doubts[doubt])
+            trace_writer_add_note(writer, note);
     }
     for (unsigned sort = 0; sort < CENSUS_SORTS; sort++) {
         const struct census_list *list = &census->lists[sort];

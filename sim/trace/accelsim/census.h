@@ -6,6 +6,8 @@
 
 enum census_sort { CENSUS_UNKNOWN, CENSUS_UNTIMED, CENSUS_SORTS };
 
+enum doubt { DOUBT_MISSING_BLOCKS, DOUBT_UNFINISHED_BLOCK, DOUBT_BARRIERS, DOUBT_COUNT };
+
 enum { CENSUS_NAMES = 8 };
 
 /* Start it zeroed. */
@@ -14,11 +16,11 @@ struct census {
         char names[CENSUS_NAMES][OP_NAME];
         uint64_t counts[CENSUS_NAMES], others, total;
     } lists[CENSUS_SORTS];
-    uint64_t partial_kernels, unfinished_blocks;
+    uint64_t doubts[DOUBT_COUNT];
 };
 
 void census_add(struct census *census, enum census_sort sort, const char *opcode, uint64_t count);
-void census_add_blocks(struct census *census, uint64_t recorded, uint64_t launched);
+
 void census_write_notes(const struct census *census, struct trace_writer *writer);
 
 #endif

@@ -205,9 +205,8 @@ static void to_offsets(const struct header *header, enum space space, struct exe
 
 /* Older tracers write no immediate, or only the instruction's last. */
 struct immediates {
-    uint64_t values[2], first_register;
-    unsigned count;
-    bool has_registers;
+    uint64_t values[2], registers[2];
+    unsigned count, register_count;
 };
 
 static struct immediates read_immediates(const char *at)
@@ -215,28 +214,34 @@ static struct immediates read_immediates(const char *at)
     struct immediates out = {0};
     for (uint64_t value; out.count < 2 && field_signed(&at, &value);)
         out.values[out.count++] = value;
-    if (text_starts_with(at, "Val")) {
-        field_skip(&at);
-        field_skip(&at); /* how many lanes' values follow */
-        out.has_registers = field_hex(&at, &out.first_register);
-    }
+    if (!text_starts_with(at, "Val"))
+        return out;
+    /* Each register has one value, or one for each lane. The first will do. */
+    field_skip(&at);
+    for (uint64_t lanes; out.register_count < 2 && field_count(&at, WARP_LANES, &lanes) &&
+                         field_hex(&at, &out.registers[out.register_count]);
+         out.register_count++)
+        for (; lanes > 1; lanes--)
+            field_skip(&at);
     return out;
 }
 
-static void apply_barrier(const struct form *form, struct immediates imm, struct op *op)
+/* False if the line does not say which barrier this is, or for how many threads. */
+static bool apply_barrier(const struct form *form, struct immediates imm, struct op *op)
 {
-    uint64_t number = imm.values[0], threads = imm.values[1];
-    if (form->has_destination) { /* not a result: the register that holds the barrier's number */
-        op->write_count = 0;
-        number = imm.has_registers ? imm.first_register % BARRIER_COUNT : 0;
-        threads = imm.has_registers ? imm.values[0] : 0;
-    } else if (imm.count < 2 && number >= BARRIER_COUNT) {
-        number = 0; /* only the thread count was kept, so wait for the whole block */
-    }
-    if (op->kind == OP_BARRIER_ARRIVE && !threads)
-        op->kind = OP_NOP; /* its partner waits for the whole block */
+    /* A "destination" is the register that holds the number, and a source holds the count. */
+    const unsigned number_in_register = form->has_destination;
+    const unsigned count_in_register = op->read_count && op->reads[0].count;
+    uint64_t number = number_in_register ? imm.registers[0] % BARRIER_COUNT : imm.values[0];
+    uint64_t threads =
+        count_in_register ? imm.registers[number_in_register] : imm.values[!number_in_register];
+    op->write_count = 0;
+    if (imm.register_count < number_in_register + count_in_register ||
+        (imm.count < 2 && number >= BARRIER_COUNT) || (op->kind == OP_BARRIER_ARRIVE && !threads))
+        return false;
     op->arg[0] = (uint32_t)min_u64(number, UINT32_MAX);
     op->arg[1] = (uint32_t)min_u64(threads, UINT32_MAX);
+    return true;
 }
 
 /* Finds the op for a form whose space or arguments are in the rest of its line. */
@@ -252,7 +257,8 @@ static bool find_variant(struct decoder *decoder, const struct form *form, const
     } else if (op->kind == OP_SLEEP) {
         op->arg[0] = (uint32_t)min_u64(read_immediates(rest).values[0], MAX_SLEEP_NS);
     } else if (!(form->traits & GENERIC)) {
-        apply_barrier(form, read_immediates(rest), op);
+        decoder->barriers_unclear |=
+            !apply_barrier(form, read_immediates(rest), op) && execution->mask;
     }
 
     /* Arguments that do not fit their 20 bits belong to ops that recorder_add_op refuses. */
@@ -314,8 +320,24 @@ const struct form *decoder_read(struct decoder *decoder, const char *at,
     return form;
 }
 
-void decoder_take_census(const struct decoder *decoder, struct census *census)
+/* A guess at one barrier could leave its partners waiting for ever. One for all cannot. */
+static void merge_barriers(struct recorder *recorder)
 {
+    size_t count;
+    for (struct op *op = recorder_ops(recorder, &count); count--; op++) {
+        if (op->kind == OP_BARRIER)
+            op->arg[0] = op->arg[1] = 0;
+        else if (op->kind == OP_BARRIER_ARRIVE)
+            op->kind = OP_NOP;
+    }
+}
+
+void decoder_finish(const struct decoder *decoder, struct census *census)
+{
+    if (decoder->barriers_unclear) {
+        merge_barriers(decoder->recorder);
+        census->doubts[DOUBT_BARRIERS]++;
+    }
     for (size_t i = 0; i < decoder->forms.count; i++) {
         const struct form *form = &decoder->forms.items[i];
         if (form->traits & (UNKNOWN | UNTIMED))

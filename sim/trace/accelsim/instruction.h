@@ -26,14 +26,15 @@ struct decoder {
     struct bytes texts;
     struct table buckets;  /* a hash of the pc -> a form, plus 1 */
     struct table variants; /* a form and what its line decided -> an op's index, plus 1 */
+    bool barriers_unclear;
 };
 
 /* `at` is in a line, past any block and warp numbers. Returns the line's form, or NULL. */
 const struct form *decoder_read(struct decoder *decoder, const char *at,
                                 struct execution *execution, struct error *err);
 
-/* Counts the instructions that deserve a warning. */
-void decoder_take_census(const struct decoder *decoder, struct census *census);
+/* Settles what needed the whole kernel to be seen, and counts what deserves a warning. */
+void decoder_finish(const struct decoder *decoder, struct census *census);
 void decoder_free(struct decoder *decoder);
 
 #endif

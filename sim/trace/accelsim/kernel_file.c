@@ -88,12 +88,9 @@ static uint64_t find_tracez_body(const struct lines *lines)
     enum { LONGEST_HEADER = 1 << 16 };
     size_t size = min_u64((size_t)(lines->end - lines->buffer), LONGEST_HEADER);
     const char *nul = lines->is_xz ? NULL : memchr(lines->buffer, '\0', size);
-    for (const char *line = lines->next; nul && line && line < nul;) {
+    for (const char *line = lines->next; nul && line < nul; line += strcspn(line, "\n") + 1)
         if (!strchr("-#\r\n", *line) || text_starts_with(line, "#BEGIN_TB"))
             return 0;
-        line = strchr(line, '\n');
-        line += line != NULL;
-    }
     return nul ? (uint64_t)(nul + 1 - lines->buffer) : 0;
 }
 
@@ -134,14 +131,16 @@ bool import_kernel_file(struct import *import, const char *path, struct command 
         return fail_memory(err);
     file->import = import;
     bool ok = lines_open(&file->lines, path, err) && read_file(file, err);
-    if (ok && !recorder_finish(file->recorder, file->header.name, command, err))
-        ok = err->status == ST_BAD_INPUT && fail_at(err, "%s", path);
-    if (ok)
-        census_add_blocks(&import->census, recorder_block_count(file->recorder),
-                          volume(file->header.launch.grid));
+    if (ok) {
+        decoder_finish(&file->decoder, &import->census);
+        import->census.doubts[DOUBT_MISSING_BLOCKS] +=
+            recorder_block_count(file->recorder) < volume(file->header.launch.grid);
+        ok = recorder_finish(file->recorder, file->header.name, command, err) ||
+             (err->status == ST_BAD_INPUT && fail_at(err, "%s", path));
+    }
     *stream = file->header.stream;
     import->bytes_done += file->lines.file_size;
-    decoder_take_census(&file->decoder, &import->census);
+
     decoder_free(&file->decoder);
     recorder_destroy(file->recorder);
     lines_close(&file->lines);

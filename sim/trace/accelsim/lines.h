@@ -1,4 +1,4 @@
-/* Reads a text file a line at a time, plain or xz, with any line ending and byte-order mark. */
+/* Reads a text file a line at a time: plain or xz, LF or CRLF, with or without a BOM. */
 #ifndef GPUSIM_TRACE_ACCELSIM_LINES_H
 #define GPUSIM_TRACE_ACCELSIM_LINES_H
 

@@ -127,7 +127,7 @@ bool read_raw(struct kernel_file *file, char *line, struct error *err)
     for (size_t i = 0; i < raw.blocks.count; i++) {
         struct open_block *block = &raw.blocks.items[i];
         if (block->recording && ok) {
-            file->import->census.unfinished_blocks++;
+            file->import->census.doubts[DOUBT_UNFINISHED_BLOCK]++;
             ok = close_block(&raw, block, err);
         }
         block_recording_free(block->recording);

@@ -92,13 +92,17 @@ static void decode_memory(struct op *op, unsigned traits)
     }
     widen(&op->writes[0], data_registers);
 
-    /* The address comes first, except after an asynchronous copy's destination. */
-    unsigned address = op->kind == OP_COPY_ASYNC && op->read_count > 1;
+    /* Uniform registers aside, the order is: an asynchronous copy's destination, address, data. */
+    struct operand *general[OP_MAX_READS];
+    unsigned count = 0;
+    for (unsigned i = 0; i < op->read_count; i++)
+        if (op->reads[i].first < REG_UNIFORM)
+            general[count++] = &op->reads[i];
     bool stores = op->kind == OP_STORE || op->kind == OP_ATOMIC;
-    if (stores)
-        widen_sources(op, op->read_count > 1, data_registers);
-    if (op->read_count > (unsigned)stores && op->space == SPACE_GLOBAL && sass_has(name, "E"))
-        widen(&op->reads[address], 2);
+    for (unsigned i = count > 1; stores && i < count; i++)
+        widen(general[i], data_registers);
+    if (count > (unsigned)stores && op->space == SPACE_GLOBAL && sass_has(name, "E"))
+        widen(general[op->kind == OP_COPY_ASYNC && count > 1], 2);
 
     /* L1 is not coherent, so anything that must see other SMs' writes goes around it. */
     bool coherent = sass_has(name, "STRONG") && (sass_has(name, "GPU") || sass_has(name, "SYS"));
