@@ -9,7 +9,8 @@ enum { MAX_BLOCK_WARPS = 32 };
 
 /* `count` consecutive ops that one set of lanes executes. The set may be empty. */
 struct step {
-    uint32_t op, count, mask;
+    uint32_t op, mask;
+    uint16_t count;
     /* Non-zero if a backward branch led here, starting a loop trip: that branch's op, plus 1. */
     uint32_t loop;
 };

@@ -81,7 +81,7 @@ static enum cursor_state next_step(struct cursor *base, unsigned thread, struct 
     }
     const uint32_t op_count = cursor->playback->kernel->op_count;
     unsigned flags = (unsigned)get_fixed(in, 1);
-    step->count = (uint32_t)get_fixed(in, 1);
+    step->count = (uint16_t)get_fixed(in, 1);
     step->op = flags & STEP_NEW_OP ? (uint32_t)get_at_most(in, op_count) : cursor->state.next_op;
     step->mask = flags & STEP_NEW_MASK ? (uint32_t)get_fixed(in, 4) : cursor->state.mask;
     step->loop = flags & STEP_LOOP ? (uint32_t)get_at_most(in, op_count - 1) + 1 : 0;

@@ -15,14 +15,22 @@ static struct warp *take_slot(struct sm *sm)
     core->launch_order[slot] = sm->warps_launched++;
 
     struct warp *warp = &core->warps[slot];
-    struct warp_file *file = &sm->files[warp - sm->warps];
-    *warp = (struct warp){.slots = file->slots,
-                          .core = core,
-                          .file = file,
-                          .started = sm->now,
-                          .stores = warp->stores,
-                          .slot = (uint8_t)slot};
+
+    *warp = (struct warp){
+        .core = core, .started = sm->now, .stores = warp->stores, .slot = (uint8_t)slot};
     return warp;
+}
+
+static bool clear_warp_state(struct resident_block *block, const struct job *job)
+{
+    size_t slots = (size_t)job->demand.warps * job->program.slot_count;
+    size_t waits = job->program.needs_waits ? job->demand.warps : 0;
+    if (!array_reserve(&block->slots, slots) || !array_reserve(&block->waits, waits))
+        return false;
+    memset(block->slots.items, 0, slots * sizeof *block->slots.items);
+    if (waits)
+        memset(block->waits.items, 0, waits * sizeof *block->waits.items);
+    return true;
 }
 
 void block_start(struct sm *sm, const struct message *start)
@@ -33,7 +41,8 @@ void block_start(struct sm *sm, const struct message *start)
     struct resident_block *block = sm->blocks;
     while (block->streams)
         block++;
-    block->streams = source->open(source, worker->thread, start->line, &worker->error);
+    if (clear_warp_state(block, job) || fail_memory(&worker->error))
+        block->streams = source->open(source, worker->thread, start->line, &worker->error);
     if (!block->streams) {
         worker->failed = true;
         return;
@@ -56,9 +65,8 @@ void block_start(struct sm *sm, const struct message *start)
         warp->block = block;
         warp->cursor = block->streams->warps[i];
         warp->index_in_block = (uint8_t)i;
-        memset(warp->slots, 0, job->program.slot_count * sizeof *warp->slots);
-        if (job->program.uses_groups)
-            memset(warp->file->groups, 0, sizeof warp->file->groups);
+        warp->slots = &block->slots.items[(size_t)i * job->program.slot_count];
+        warp->waits = job->program.needs_waits ? &block->waits.items[i] : NULL;
     }
     for (unsigned i = 0; i < warps; i++)
         warp_start(sm, block->warps[i]);

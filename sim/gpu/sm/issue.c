@@ -165,7 +165,7 @@ static bool next_step(struct sm *sm, struct warp *warp)
     else
         warp->reads_with_reuse = bank_reads(op->op, previous->op, sm->config->sm_register_banks);
     warp->op = op;
-    warp->ops_left = step.count - 1;
+    warp->ops_left = (uint16_t)(step.count - 1);
     warp->mask = step.mask;
     warp->lanes = (uint8_t)count_bits(step.mask);
     worker->instructions += step.count;

@@ -129,17 +129,15 @@ static uint64_t line_number(const struct sm *sm, const struct warp *warp, uint64
 static void list_lines(const struct sm *sm, const struct footprint *footprint, uint64_t base,
                        struct queued_access *queued)
 {
-    struct queued_line *out = queued->lines;
-    for (unsigned repeat = 0; repeat < footprint->repeats; repeat++) {
-        for (unsigned i = 0; i < footprint->line_count; i++, out++) {
-            const struct line_touch *touch = &footprint->lines[i];
-            uint64_t line = line_number(sm, queued->warp, base, touch->line + repeat);
-            *out = (struct queued_line){line, cache_set_of(line, sm->lsu.l1.sets), touch->sectors,
-                                        touch->full, touch->depth};
-            cache_prefetch(&sm->lsu.l1, out->set);
-        }
+    for (unsigned i = 0; i < footprint->line_count; i++) {
+        const struct line_touch *touch = &footprint->lines[i];
+        uint64_t line = line_number(sm, queued->warp, base, touch->line);
+        queued->lines[i] = (struct queued_line){line, cache_set_of(line, sm->lsu.l1.sets),
+                                                touch->sectors, touch->full, touch->depth};
+        cache_prefetch(&sm->lsu.l1, queued->lines[i].set);
     }
-    queued->line_count = (uint16_t)(out - queued->lines);
+    queued->line_count = footprint->line_count;
+    queued->repeats = footprint->repeats;
     queued->passes = footprint->passes;
 }
 
@@ -166,7 +164,7 @@ uint64_t lsu_issue_global(struct sm *sm, struct warp *warp)
         (access.base + (uint64_t)access.offsets[lowest_bit(warp->mask)]) % LINE_BYTES;
     list_lines(sm, footprint, access.base, queued);
     if (op->op->kind == OP_COPY_ASYNC) {
-        struct groups *groups = &warp->file->groups[GROUP_COPY];
+        struct groups *groups = &warp->waits->groups[GROUP_COPY];
         queued->group = groups->committed;
         groups->open.pending++;
         if (op->op->flags & OP_COMMITS)
@@ -187,7 +185,7 @@ static void end_load_part(struct sm *sm, uint16_t index, uint64_t cycle)
         return;
     struct warp *warp = load->warp;
     if (load->op->op->kind == OP_COPY_ASYNC) {
-        struct group *group = group_numbered(&warp->file->groups[GROUP_COPY], load->group);
+        struct group *group = group_numbered(&warp->waits->groups[GROUP_COPY], load->group);
         group->pending--;
         group->done = max_u64(group->done, load->done);
     }
@@ -337,8 +335,16 @@ static bool look_up_lines(struct sm *sm, const struct queued_access *access)
     const struct op *op = access->op->op;
     const bool cached = !(op->flags & OP_BYPASS_L1);
     struct line_request request = {.access = access, .tally = tally_of(sm, access->warp)};
-    for (; lsu->lines_done < access->line_count; lsu->lines_done++) {
-        request.at = &access->lines[lsu->lines_done];
+    for (struct queued_line repeated; lsu->lines_done < access->line_count * access->repeats;
+         lsu->lines_done++) {
+        if (lsu->lines_done < access->line_count) {
+            request.at = &access->lines[lsu->lines_done];
+        } else {
+            repeated = access->lines[lsu->lines_done % access->line_count];
+            repeated.line += lsu->lines_done / access->line_count;
+            repeated.set = cache_set_of(repeated.line, lsu->l1.sets);
+            request.at = &repeated;
+        }
         if (!(op->kind == OP_STORE    ? store_line(sm, &request, cached)
               : op->kind == OP_ATOMIC ? update_line(sm, &request)
                                       : load_line(sm, &request, cached)))

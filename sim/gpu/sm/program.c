@@ -163,8 +163,9 @@ bool program_build(struct program *program, const struct config *config,
         struct timed_op *timed = &program->ops[i];
         const struct op *op = timed->op = &kernel->ops[i];
         timed->index = i;
-        program->uses_groups |= op->kind == OP_COPY_ASYNC || op->kind == OP_MATRIX_ASYNC ||
-                                op->kind == OP_GROUP_COMMIT || op->kind == OP_GROUP_WAIT;
+        program->needs_waits |= op_has_value(op) || op->kind == OP_COPY_ASYNC ||
+                                op->kind == OP_MATRIX_ASYNC || op->kind == OP_GROUP_COMMIT ||
+                                op->kind == OP_GROUP_WAIT;
         timed->reads_fresh = bank_reads(op, NULL, config->sm_register_banks);
         timed->reads_after_previous = bank_reads(op, i ? op - 1 : NULL, config->sm_register_banks);
         if (!set_timing(timed, config, err))

@@ -34,7 +34,7 @@ struct program {
     struct timed_op *ops;
     ARRAY(uint16_t) more_slots;
     unsigned slot_count;
-    bool uses_groups; /* has asynchronous ops, or commits or waits for them */
+    bool needs_waits; /* see struct warp_waits */
 };
 
 /* Fails if the config lacks a unit that the kernel needs. Free the program in either case. */

@@ -32,7 +32,7 @@ static void prefetch(const struct sm *sm, sim_time end)
             uint16_t load = misses_prefetch(&sm->lsu.misses, replies->items[i].id)->id;
             const struct warp *warp = sm->lsu.loads[load].warp;
             host_prefetch(warp, sizeof *warp);
-            __builtin_prefetch(sm->files[warp - sm->warps].slots);
+            __builtin_prefetch(warp->slots);
         }
     }
 }
@@ -64,10 +64,12 @@ static void destroy(struct unit *unit)
         if (sm->blocks[i].streams)
             sm->blocks[i].close(sm->blocks[i].streams);
         free(sm->blocks[i].mbarriers.items);
+        free(sm->blocks[i].slots.items);
+        free(sm->blocks[i].waits.items);
     }
     lsu_free(&sm->lsu);
     free(sm->blocks);
-    free(sm->files);
+
     free(sm->warps);
     free(sm->cores);
     free(sm);
@@ -88,9 +90,9 @@ struct unit *sm_create(const struct chip *chip, unsigned index)
     size_t warps = (size_t)sm->core_count * sm->slots_per_core;
     sm->cores = calloc_aligned(sm->core_count, sizeof *sm->cores);
     sm->warps = calloc_aligned(warps, sizeof *sm->warps);
-    sm->files = malloc(warps * sizeof *sm->files);
+
     sm->blocks = calloc(config->sm_max_blocks, sizeof *sm->blocks);
-    if (!sm->cores || !sm->warps || !sm->files || !sm->blocks || !lsu_init(sm)) {
+    if (!sm->cores || !sm->warps || !sm->blocks || !lsu_init(sm)) {
         destroy(&sm->unit);
         return NULL;
     }

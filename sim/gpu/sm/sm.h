@@ -48,12 +48,11 @@ static inline void groups_commit(struct groups *groups)
     groups->open = (struct group){0};
 }
 
-/* What a warp seldom touches, or touches only a little of. */
-struct warp_file {
+/* Only kernels with asynchronous groups, mbarriers or polls have these. */
+struct warp_waits {
     struct groups groups[GROUP_KIND_COUNT];
-    uint64_t wait_address;
-    uint32_t wait_value;
-    int64_t slots[MAX_SLOTS];
+    uint64_t address;
+    uint32_t value;
 };
 
 struct warp {
@@ -64,13 +63,13 @@ struct warp {
     uint64_t closed_mark, held_mark; /* the sub-core's running totals when it became ready */
     uint64_t busy_until;             /* when its last result is written */
     uint32_t mask;
-    uint32_t ops_left; /* in this step, after `op` */
+    uint16_t ops_left; /* in this step, after `op` */
     uint8_t lanes, job;
 
     struct cursor *cursor;
     struct resident_block *block;
     struct subcore *core;
-    struct warp_file *file;
+    struct warp_waits *waits;
     uint64_t started, waiting_since;
     uint32_t accesses; /* in the global queue, or loading */
     uint32_t stores;   /* not yet acknowledged; inherited by the slot's next warp */
@@ -131,6 +130,9 @@ struct resident_block {
     uint32_t barriers_in_use;
     struct barrier barriers[BARRIER_COUNT];
     ARRAY(struct mbarrier) mbarriers;
+    /* Its warps' state, packed to what this kernel needs. The memory is kept for the next block. */
+    ARRAY(int64_t) slots;
+    ARRAY(struct warp_waits) waits;
     struct warp *warps[MAX_BLOCK_WARPS];
 };
 
@@ -139,14 +141,15 @@ struct queued_access {
     struct warp *warp;
     const struct timed_op *op;
     uint64_t not_before;
-    uint16_t passes, line_count;
+    uint16_t passes;
+    uint8_t line_count, repeats; /* see struct footprint */
     uint32_t group;
     uint8_t signal_offset;
     struct queued_line {
         uint64_t line;
         uint32_t set; /* in L1 */
         uint8_t sectors, full, depth;
-    } lines[WARP_LANES * MAX_WIDTH / 4];
+    } lines[WARP_LANES];
 };
 
 /* An instruction that is waiting for data. */
@@ -188,7 +191,7 @@ struct sm {
     uint64_t core_next[MAX_SUBCORES]; /* when each could next issue; read four at a time */
     struct subcore *cores;
     struct warp *warps;
-    struct warp_file *files;
+
     struct lsu lsu;
     struct resident_block *blocks;
     unsigned block_count;

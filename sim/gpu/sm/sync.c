@@ -69,8 +69,8 @@ static void read_operands(struct warp *warp)
 {
     struct access access;
     warp->cursor->next_access(warp->cursor, warp->op->op, warp->mask, &access);
-    warp->file->wait_address = access.base + (uint64_t)access.offsets[lowest_bit(warp->mask)];
-    warp->file->wait_value = access.value;
+    warp->waits->address = access.base + (uint64_t)access.offsets[lowest_bit(warp->mask)];
+    warp->waits->value = access.value;
 }
 
 static struct mbarrier *find_mbarrier(struct resident_block *block, uint64_t address)
@@ -88,9 +88,9 @@ static struct mbarrier *find_mbarrier(struct resident_block *block, uint64_t add
 static void use_mbarrier(struct sm *sm, struct warp *warp, enum op_kind kind)
 {
     read_operands(warp);
-    const uint32_t value = warp->file->wait_value;
+    const uint32_t value = warp->waits->value;
     const uint64_t seen = sm->now + sm->config->shared_latency;
-    struct mbarrier *barrier = find_mbarrier(warp->block, warp->file->wait_address);
+    struct mbarrier *barrier = find_mbarrier(warp->block, warp->waits->address);
     if (!barrier) {
         sm->worker->outbox->failed = true;
         return;
@@ -120,13 +120,13 @@ static void send_poll(struct sm *sm, struct warp *warp)
     read_operands(warp);
     struct message poll = {.time =
                                clock_time(&chip->sm_clock, sm->now + 1) + sm->config->noc_latency,
-                           .line = warp->file->wait_address / LINE_BYTES,
-                           .value = warp->file->wait_value,
+                           .line = warp->waits->address / LINE_BYTES,
+                           .value = warp->waits->value,
                            .source = sm->unit.number,
                            .id = (uint16_t)(warp - sm->warps),
                            .kind = MSG_POLL,
                            .job = warp->job,
-                           .offset = warp->file->wait_address % LINE_BYTES};
+                           .offset = warp->waits->address % LINE_BYTES};
     /* It takes no credit, since it may wait for a write from this very SM. */
     outbox_post(sm->worker->outbox, chip->first_slice + l2_home_of(&chip->map, poll.line).slice,
                 LANE_REPLY, &poll);
@@ -137,7 +137,7 @@ static void send_poll(struct sm *sm, struct warp *warp)
 static uint64_t groups_done(const struct warp *warp)
 {
     const struct op *op = warp->op->op;
-    const struct groups *groups = &warp->file->groups[op->arg[0]];
+    const struct groups *groups = &warp->waits->groups[op->arg[0]];
     uint64_t done = 0;
     for (uint64_t age = min_u64(op->arg[1], GROUP_RING - 1) + 1; age <= GROUP_RING; age++) {
         const struct group *group = &groups->closed[(groups->committed - age) % GROUP_RING];
@@ -160,7 +160,7 @@ void sync_check_wait(struct sm *sm, struct warp *warp)
 
 static void start_async_matrix(struct sm *sm, struct warp *warp)
 {
-    struct groups *groups = &warp->file->groups[GROUP_MATRIX];
+    struct groups *groups = &warp->waits->groups[GROUP_MATRIX];
     groups->open.done = max_u64(groups->open.done, sm->now + warp->op->latency);
     if (warp->op->op->flags & OP_COMMITS)
         groups_commit(groups);
@@ -191,7 +191,7 @@ void sync_execute(struct sm *sm, struct warp *warp)
         start_async_matrix(sm, warp);
         break;
     case OP_GROUP_COMMIT:
-        groups_commit(&warp->file->groups[op->arg[0]]);
+        groups_commit(&warp->waits->groups[op->arg[0]]);
         warp_delay(sm, warp, STATE_wait, 0);
         break;
     case OP_GROUP_WAIT:
@@ -229,7 +229,7 @@ static void describe_wait(const struct sm *sm, const struct warp *warp, struct e
         error_append(err,
                      warp->wait == WAIT_POLL ? "write %u to address 0x%" PRIx64
                                              : "phase %u of the mbarrier at 0x%" PRIx64,
-                     warp->file->wait_value, warp->file->wait_address);
+                     warp->waits->value, warp->waits->address);
     }
 }
 
