@@ -82,7 +82,7 @@ class Results(Case):
             self.assertLessEqual(max(map(len, text.splitlines())), 80, text)
             for part in ("-bound", "Occupancy", "SIMT efficiency", "Latency hidden", "Stalls"):
                 self.assertIn(part, text)
-        self.assertIn("Heaviest of 2 kernel launches", text)
+        self.assertIn("Heaviest of 2 kernels", text)
 
     def test_the_readme_shows_real_output(self):
         shown = re.search(r"```text\n[^\n]*\n(.*?)```", (ROOT / "README.md").read_text(), re.S)[1]

@@ -152,6 +152,8 @@ static int by_name_then_time(const void *left, const void *right, void *context)
     return order ? order : (i > j) - (i < j);
 }
 
+#define KERNEL_ROW "%-25.25s %8s %9s %5s  %-7s  %s\n"
+
 /* Launches of one kernel are added up, and judged by the longest of them. */
 static bool print_kernels(FILE *out, const struct result *result, struct error *err)
 {
@@ -176,16 +178,20 @@ static bool print_kernels(FILE *out, const struct result *result, struct error *
     }
     free(order);
 
-    char heading[80];
-    snprintf(heading, sizeof heading, "Heaviest of %s kernel launches",
-             count_text((double)count).text);
-    fprintf(out, "\n%-44s %8s %9s %6s  %s\n", heading, "launches", "time", "share", "bound");
+    char cells[3][80];
+    snprintf(cells[0], sizeof *cells, "Heaviest of %s kernels", count_text((double)count).text);
+    fprintf(out, "\n" KERNEL_ROW, cells[0], "launches", "time", "share", "bound",
+            "occupancy, limit");
     for (const struct heavy *heavy = top; heavy < top + TOP_ROWS && heavy->weight; heavy++) {
         struct subject subject = kernel_subject(result, heavy->index);
-        fprintf(out, "  %-42.42s %8s %9s %5.0f%%  %s\n",
-                kernel_short_name(subject.kernel->name).text, count_text((double)heavy->count).text,
-                time_text(heavy->weight).text, 100 * ratio((double)heavy->weight, (double)total),
-                bound_names[kernel_verdict(result, heavy->index).bound]);
+        snprintf(cells[0], sizeof *cells, "  %s", kernel_short_name(subject.kernel->name).text);
+        snprintf(cells[1], sizeof *cells, "%.0f%%",
+                 100 * ratio((double)heavy->weight, (double)total));
+        snprintf(cells[2], sizeof *cells, "%3.0f%% %s", percent(&subject, "occupancy"),
+                 occupancy_cause(&subject));
+        fprintf(out, KERNEL_ROW, cells[0], count_text((double)heavy->count).text,
+                time_text(heavy->weight).text, cells[1],
+                bound_names[kernel_verdict(result, heavy->index).bound], cells[2]);
     }
     return true;
 }

@@ -73,10 +73,10 @@ void rank_states(const struct stats *stats, enum warp_state order[STATE_COUNT])
 const char *const occupancy_limit_nouns[LIMIT_COUNT] = {"warp slots", "block slots", "registers",
                                                         "shared memory"};
 
-static const char *occupancy_cause(const struct subject *subject)
+const char *occupancy_cause(const struct subject *subject)
 {
     return !subject->kernel || metric_named(subject, "waves") < 1
-               ? "the grid's size"
+               ? "grid size"
                : occupancy_limit_nouns[subject->kernel->occupancy.limit];
 }
 

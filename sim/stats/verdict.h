@@ -34,4 +34,7 @@ void rank_states(const struct stats *stats, enum warp_state order[STATE_COUNT]);
 
 extern const char *const occupancy_limit_nouns[LIMIT_COUNT];
 
+/* One of those, or "grid size" if the kernel has too few blocks to reach any limit. */
+const char *occupancy_cause(const struct subject *subject);
+
 #endif
