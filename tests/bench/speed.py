@@ -7,7 +7,6 @@ Prints the tables in docs/speed.md. Every time is wall time for a whole process.
 import argparse
 import json
 import math
-import os
 import statistics
 import subprocess
 import sys
@@ -35,6 +34,10 @@ def timed(command: list[str], folder: Path) -> Timing:
                           check=True, stdout=subprocess.PIPE, text=True)
     seconds = time.perf_counter() - start
     return Timing(seconds, int(peak.read_text()) * 1024 / 1e6, done.stdout)
+
+
+def absolute(path: str) -> str:
+    return str(Path(path).absolute())
 
 
 def median(timings: list[Timing]) -> Timing:
@@ -115,9 +118,9 @@ def print_table(rows: dict[str, dict[str, float]]) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--gpusim", type=os.path.abspath, default=str(HERE / "../../build/gpusim"))
-    parser.add_argument("--accel-sim", type=os.path.abspath, help="its accel-sim.out")
-    parser.add_argument("--accel-sim-config", type=os.path.abspath, action="append", default=[],
+    parser.add_argument("--gpusim", type=absolute, default=str(HERE / "../../build/gpusim"))
+    parser.add_argument("--accel-sim", type=absolute, help="its accel-sim.out")
+    parser.add_argument("--accel-sim-config", type=absolute, action="append", default=[],
                         help="its V100 gpgpusim.config, and again for its trace.config")
     parser.add_argument("--kinds", nargs="+", choices=SIZES, default=list(SIZES))
     parser.add_argument("--repeats", type=int, default=9, help="of each replay")
