@@ -23,6 +23,7 @@ static unsigned alternatives(const struct param *param, const char *current,
         for (; count < COUNT_OF(names); count++)
             snprintf(values[count], CONFIG_TEXT, "%s", names[count]);
     } else if (param->type != P_SIZES && quantity_parse(current, &now, &err)) {
+        now.value += now.value == 0; /* or else run.warmup would go straight to 1,000 */
         for (; count < 2; count++)
             snprintf(values[count], CONFIG_TEXT, "%s",
                      quantity_exact((struct quantity){now.value * (count ? 0.5 : 2), now.dimension})

@@ -51,7 +51,7 @@ static void rank_uses(const struct subject *subject, bool busy_sms_only,
         unsigned at = i;
         for (; at && uses[at - 1].share < share; at--)
             uses[at] = uses[at - 1];
-        uses[at] = (struct resource_use){resource->name, resource->bound, share, busy_sms_only};
+        uses[at] = (struct resource_use){resource->name, share, resource->bound, busy_sms_only};
     }
 }
 

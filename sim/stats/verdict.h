@@ -19,8 +19,8 @@ struct verdict run_verdict(const struct result *result);
 /* A resource's use against its peak, over the whole chip and the time after launch. */
 struct resource_use {
     const char *name;
-    enum bound bound;
     double share;
+    enum bound bound;
     bool of_busy_sms;
 };
 
