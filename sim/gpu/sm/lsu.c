@@ -341,7 +341,7 @@ static bool look_up_lines(struct sm *sm, const struct queued_access *access)
             request.at = &access->lines[lsu->lines_done];
         } else {
             repeated = access->lines[lsu->lines_done % access->line_count];
-            repeated.line += lsu->lines_done / access->line_count;
+            repeated.line += (unsigned)lsu->lines_done / access->line_count;
             repeated.set = cache_set_of(repeated.line, lsu->l1.sets);
             request.at = &repeated;
         }
