@@ -48,7 +48,7 @@ void block_start(struct sm *sm, const struct message *start)
         return;
     }
     if (sm->block_count++ == 0)
-        lsu_begin_kernel(sm, start);
+        l1_begin_kernel(sm, start);
     cover_begin(&sm->active, sm->now);
     cover_begin(&job->active[sm->unit.number], sm->now);
 

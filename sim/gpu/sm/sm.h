@@ -160,6 +160,14 @@ struct load {
     uint32_t parts_left, group;
 };
 
+/* An access starts the cycle after it issues, and its first pass is part of the latency. */
+enum { IN_LATENCY = 2 };
+
+static inline bool expects_data(const struct op *op)
+{
+    return op->kind != OP_STORE && (op->kind != OP_ATOMIC || op->write_count);
+}
+
 struct lsu {
     uint64_t next; /* the next cycle in which it has work */
     uint64_t banks_free, head_free, request_free, reply_free;
@@ -255,8 +263,14 @@ uint64_t lsu_issue_shared(struct sm *sm, struct warp *warp);
 uint64_t lsu_issue_global(struct sm *sm, struct warp *warp);
 bool lsu_init(struct sm *sm);
 void lsu_free(struct lsu *lsu);
-void lsu_begin_kernel(struct sm *sm, const struct message *start);
+
 void lsu_plan(struct sm *sm); /* works out `next` again, after mail has come */
 void lsu_step(struct sm *sm);
+void lsu_end_load_part(struct sm *sm, uint16_t index, uint64_t cycle);
+
+/* l1.c */
+void l1_begin_kernel(struct sm *sm, const struct message *start);
+bool l1_look_up(struct sm *sm, const struct queued_access *access); /* false if it had to stop */
+void l1_take_reply(struct sm *sm, const struct message *reply);
 
 #endif
