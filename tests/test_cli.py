@@ -25,7 +25,7 @@ class Results(Case):
         promised = """time_us copy_us warp_instructions thread_instructions simt_efficiency
             occupancy l1_hit_rate l2_hit_rate tensor_utilization issue_utilization eligible_warps
             latency_hidden hbm_utilization dram_read_bytes dram_write_bytes flops
-            arithmetic_intensity bandwidth_gbs gflops stall_long_scoreboard""".split()
+            arithmetic_intensity bandwidth_gbs gflops cycles_per_op stall_long_scoreboard""".split()
         self.assertEqual([name for name in promised if name not in result["metrics"]], [])
 
     def test_only_the_run_id_and_host_differ_between_runs(self):

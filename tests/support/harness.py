@@ -2,6 +2,7 @@
 
 import json
 import os
+import signal
 import subprocess
 import sys
 import tempfile
@@ -11,6 +12,9 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parents[2]
 GPUSIM = os.environ.get("GPUSIM", str(ROOT / "build/gpusim"))
 SAMPLE = str(ROOT / "traces/trace.bin")
+
+# A background job starts with Ctrl-C ignored, and gpusim would inherit that.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 def kernel_text(*warps, name="k"):
