@@ -125,7 +125,7 @@ def main() -> None:
     parser.add_argument("--kinds", nargs="+", choices=SIZES, default=list(SIZES))
     parser.add_argument("--repeats", type=int, default=9, help="of each replay")
     parser.add_argument("--longer", action="store_true",
-                        help="also measure memory on longer traces (5 GB of text)")
+                        help="also measure memory on longer traces (4.7 GB of text)")
     parser.add_argument("--keep", type=Path, help="a folder that keeps the traces between runs")
     args = parser.parse_args()
     if args.accel_sim and not args.accel_sim_config:
