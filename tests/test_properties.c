@@ -1,4 +1,5 @@
 /* What must hold on any valid config, checked on seeded random ones. */
+#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -39,9 +40,30 @@ static void check_conservation(const struct stats *stats, unsigned seed)
                     c->l2_read_sectors + c->l2_atomic_sectors);
 }
 
+/* Three metrics are clamped at 1, so their limits are checked on the counts behind them. */
+static void check_clamped_rates(const struct subject *subject, unsigned seed)
+{
+    const struct config *config = subject->config;
+    const struct counters *c = &subject->stats->counters;
+    const double time = (double)subject->stats->time;
+
+    /* A channel may open four rows at the very start, before any rule has spaced them. */
+    double spacing = fmax((double)config->hbm_t_rrd, (double)config->hbm_t_faw / 4);
+    expect(((double)c->dram_row_misses / config->hbm_channels - 4) * spacing <= time,
+           "seed %u: rows open too fast", seed);
+    /* Overlapping kernels hide each other's waits, and each has its own busiest slice. */
+    if (subject->kernel)
+        expect((double)c->l2_busiest_cycles <= time / FS_PER_SECOND * config->l2_clock,
+               "seed %u: a slice is busy for longer than its kernel", seed);
+    else
+        expect(c->hidden_cycles <= c->memory_wait_cycles, "seed %u: more is hidden than was waited",
+               seed);
+}
+
 static void check_subject(const struct subject *subject, unsigned seed)
 {
     check_conservation(subject->stats, seed);
+    check_clamped_rates(subject, seed);
     for (const struct metric *metric = metrics; metric < metrics + metric_count; metric++) {
         double value = metric_applies(metric, subject) ? metric_value(metric, subject) : 0;
         expect(value >= 0 && (value <= 1 || strcmp(metric->unit, "fraction") != 0),
