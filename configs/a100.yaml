@@ -58,6 +58,24 @@ tensor:
   fp64: 32                       # FLOPs a cycle; assumed
   fp8: 0                         # FLOPs a cycle; Ampere has no fp8
   int8: 1024                     # operations a cycle; derived [ML]
+  sync_gap: 0 cycles             # derived: 303 of 312 TFLOPS are reached [HS]
+  async: 0                       # off; vendor [PX]
+  async_interval: 13 cycles      # assumed; unused
+  async_latency: 65 cycles       # assumed; unused
+  fraction_bits: 24              # bits; measured [MS]
+  products: 8                    # products; measured [MS]
+  fp8_fraction_bits: 13          # bits; assumed; unused
+
+tma:
+  width: 0 B                     # no TMA; vendor [PX]
+  issue: 48 cycles               # assumed; unused
+  latency: 36 cycles             # assumed; unused
+  requests: 224                  # requests; assumed; unused
+
+cluster:
+  max_blocks: 1                  # blocks; no clusters; vendor [PX]
+  latency: 84 cycles             # assumed; unused
+  barrier_latency: 245 cycles    # assumed; unused
 
 lsu:
   lanes: 32                      # lanes; derived: a warp's load each cycle [GB]

@@ -58,6 +58,24 @@ tensor:
   fp64: 64                       # FLOPs a cycle; derived [GL]
   fp8: 2048                      # FLOPs a cycle; derived [GL]
   int8: 2048                     # operations a cycle; derived [GL]
+  sync_gap: 2 cycles             # derived: m16n8k16 reaches 65% of peak, m16n8k8 48% [HS]
+  async: 1                       # on; vendor [PX]
+  async_interval: 13 cycles      # measured: m64n8k16 with A in registers [HS]
+  async_latency: 65 cycles       # setting [FG]
+  fraction_bits: 25              # bits; measured [MS]
+  products: 16                   # products; measured [MS]
+  fp8_fraction_bits: 13          # bits; measured [MS]
+
+tma:
+  width: 128 B                   # a cycle; measured [LM]
+  issue: 48 cycles               # measured [LM]
+  latency: 36 cycles             # derived: a small copy takes 52 more than a load [LM]
+  requests: 224                  # requests; derived: 107 B a cycle from L2 [LM]
+
+cluster:
+  max_blocks: 16                 # blocks; vendor [PX], beyond the portable 8
+  latency: 84 cycles             # derived: a remote load takes 181 to 207 [HB]
+  barrier_latency: 245 cycles    # derived: a cluster barrier takes 330 or more [LM]
 
 lsu:
   lanes: 32                      # lanes; derived: a warp's load each cycle [GB]

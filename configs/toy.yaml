@@ -55,6 +55,24 @@ tensor:
   fp64: 32                       # FLOPs a cycle
   fp8: 512                       # FLOPs a cycle
   int8: 512                      # operations a cycle
+  sync_gap: 0 cycles
+  async: 1                       # on
+  async_interval: 10 cycles
+  async_latency: 30 cycles
+  fraction_bits: 25              # bits
+  products: 16                   # products
+  fp8_fraction_bits: 13          # bits
+
+tma:
+  width: 128 B                   # a cycle
+  issue: 20 cycles
+  latency: 10 cycles
+  requests: 32                   # requests
+
+cluster:
+  max_blocks: 16                 # blocks
+  latency: 40 cycles
+  barrier_latency: 20 cycles
 
 lsu:
   lanes: 32                      # lanes

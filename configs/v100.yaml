@@ -58,6 +58,24 @@ tensor:
   fp64: 0                        # FLOPs a cycle; as above
   fp8: 0                         # FLOPs a cycle; as above
   int8: 0                        # operations a cycle; as above
+  sync_gap: 0 cycles             # derived: 93% of peak is reached [AS]
+  async: 0                       # off; vendor [PX]
+  async_interval: 13 cycles      # assumed; unused
+  async_latency: 65 cycles       # assumed; unused
+  fraction_bits: 23              # bits; measured [MS]
+  products: 4                    # products; measured [MS]
+  fp8_fraction_bits: 13          # bits; assumed; unused
+
+tma:
+  width: 0 B                     # no TMA; vendor [PX]
+  issue: 48 cycles               # assumed; unused
+  latency: 36 cycles             # assumed; unused
+  requests: 224                  # requests; assumed; unused
+
+cluster:
+  max_blocks: 1                  # blocks; no clusters; vendor [PX]
+  latency: 84 cycles             # assumed; unused
+  barrier_latency: 245 cycles    # assumed; unused
 
 lsu:
   lanes: 32                      # lanes; assumed, as on A100

@@ -63,6 +63,11 @@ bool occupancy_of(const struct config *config, const struct launch *launch, stru
 
     if (!occupancy->blocks)
         return explain_misfit(config, launch, demand, occupancy->limit, err);
+    if (volume(launch->cluster) > config->cluster_max_blocks)
+        return fail(err,
+                    "it needs clusters of %" PRIu64 " blocks, but cluster.max_blocks is %u (%s)",
+                    volume(launch->cluster), config->cluster_max_blocks,
+                    config->settings[PARAM_cluster_max_blocks].place);
     return volume(launch->cluster) <= (uint64_t)occupancy->blocks * config->sm_count ||
            fail(err, "a cluster of %" PRIu64 " blocks does not fit: the whole GPU holds %u",
                 volume(launch->cluster), occupancy->blocks * config->sm_count);

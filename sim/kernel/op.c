@@ -26,9 +26,14 @@ static bool space_suits(const struct op *op)
 {
     if (op->kind == OP_LOAD || op->kind == OP_STORE || op->kind == OP_ATOMIC)
         return op->space != SPACE_NONE && op->space < SPACE_COUNT;
-    if (op->kind == OP_COPY_ASYNC || op->kind == OP_POLL)
+    if (op->kind == OP_COPY_ASYNC || op->kind == OP_COPY_BULK)
         return op->space == SPACE_GLOBAL;
-    return op->space == (op_has_value(op) ? SPACE_SHARED : SPACE_NONE);
+    if (op->kind == OP_POLL)
+        return op->space == SPACE_GLOBAL || op->space == SPACE_SHARED;
+    if (op->kind == OP_BARRIER || op->kind == OP_BARRIER_ARRIVE || op->kind == OP_SLEEP)
+        return op->space == SPACE_NONE || op->space == SPACE_SHARED;
+    bool is_mbarrier = op->kind >= OP_MBARRIER_INIT && op->kind <= OP_MBARRIER_WAIT;
+    return op->space == (is_mbarrier ? SPACE_SHARED : SPACE_NONE);
 }
 
 static bool registers_exist(const struct operand *operands, unsigned count)
@@ -67,6 +72,12 @@ const char *op_defect(const struct op *op)
         return "its kind of group is unknown";
     if (op->kind == OP_SLEEP && op->arg[0] > MAX_SLEEP_NS)
         return "it sleeps for more than a millisecond";
+    if ((op->kind == OP_COPY_BULK && op->arg[0] >= BULK_KIND_COUNT) ||
+        (op->kind == OP_MBARRIER_ARRIVE && op->arg[0] > ARRIVE_ALL_FLAGS) ||
+        (op->kind == OP_MATRIX_ASYNC && op->arg[0] > 1))
+        return "its variant is unknown";
+    if (op->kind == OP_SET_REGISTERS && (!op->arg[0] || op->arg[0] > REG_UNIFORM))
+        return "it does not ask for 1 to 256 registers";
     return NULL;
 }
 

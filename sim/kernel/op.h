@@ -18,6 +18,12 @@ enum op_kind {
 /* Shared and local addresses are offsets into the block's or the thread's own memory. */
 enum space { SPACE_NONE, SPACE_GLOBAL, SPACE_SHARED, SPACE_LOCAL, SPACE_COUNT };
 
+/*
+ * If a shared address has r + 1 in the bits from here up, it is in the cluster's block of rank r.
+ * With 0 there, it is in the warp's own block. Ranks follow the order of dispatch.
+ */
+enum { SHARED_RANK_SHIFT = 24 };
+
 enum matrix_type {
     MATRIX_FP16,
     MATRIX_BF16,
@@ -31,7 +37,24 @@ enum matrix_type {
 };
 
 /* What a commit or a group wait applies to. */
-enum group_kind { GROUP_COPY, GROUP_MATRIX, GROUP_KIND_COUNT };
+enum group_kind { GROUP_COPY, GROUP_MATRIX, GROUP_BULK, GROUP_KIND_COUNT };
+
+/* Loads complete an mbarrier. Stores and reductions join the open GROUP_BULK. */
+enum bulk_kind {
+    BULK_LOAD,
+    BULK_STORE,
+    BULK_REDUCE,
+    BULK_PREFETCH, /* into L2 */
+    BULK_SHARED,   /* from this block's shared memory to that of the block with the mbarrier */
+    BULK_KIND_COUNT
+};
+
+enum arrive_flag {
+    ARRIVE_AFTER_COPIES = 1, /* happens when the warp's earlier OP_COPY_ASYNCs have landed */
+    ARRIVE_EXTRA = 2,        /* the phase first needs `value` more arrivals, so the net is 0 */
+    ARRIVE_DROP = 4,         /* later phases need `value` fewer */
+    ARRIVE_ALL_FLAGS = 7,
+};
 
 enum op_flag {
     OP_BYPASS_L1 = 1,    /* a load or store that leaves L1 alone */
@@ -87,7 +110,15 @@ static inline bool op_is_matrix(const struct op *op)
 /* Whether each of the op's accesses carries a value. */
 static inline bool op_has_value(const struct op *op)
 {
-    return op->kind >= OP_MBARRIER_INIT && op->kind <= OP_POLL;
+    return op->kind >= OP_BARRIER && op->kind <= OP_POLL && op->space != SPACE_NONE;
+}
+
+/* The kind of group that an asynchronous op joins. */
+static inline enum group_kind op_group(const struct op *op)
+{
+    return op->kind == OP_MATRIX_ASYNC ? GROUP_MATRIX
+           : op->kind == OP_COPY_BULK  ? GROUP_BULK
+                                       : GROUP_COPY;
 }
 
 /* Instructions are at most this far apart, so going anywhere else is a jump. */

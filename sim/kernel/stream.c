@@ -2,6 +2,14 @@
 
 #include "base/bits.h"
 
+bool bulk_is_bounded(const struct bulk *bulk)
+{
+    uint64_t bytes = bulk->row_bytes;
+    for (unsigned axis = 0; axis < BULK_AXES; axis++)
+        bytes = min_u64(bytes * bulk->counts[axis], MAX_BULK_BYTES + 1);
+    return bytes <= MAX_BULK_BYTES && bulk->bytes <= MAX_BULK_BYTES;
+}
+
 static void skip_op(struct cursor *cursor, const struct op *op, uint32_t mask,
                     struct skipped *skipped)
 {
@@ -15,13 +23,13 @@ static void skip_op(struct cursor *cursor, const struct op *op, uint32_t mask,
         cursor->next_access(cursor, op, mask, &access);
 
     if (op->kind == OP_BARRIER || op->kind == OP_BARRIER_ARRIVE)
-        skipped->barrier_arrivals[op->arg[0]]++;
+        skipped->barrier_arrivals[op->space ? access.value % BARRIER_COUNT : op->arg[0]]++;
     else if (op->kind == OP_GROUP_COMMIT)
         skipped->commits[op->arg[0]]++;
     else if (op->kind == OP_MBARRIER_ARRIVE)
-        skipped->mbarrier_arrivals += access.value;
+        skipped->mbarrier_arrivals += op->arg[0] & ARRIVE_EXTRA ? 0 : access.value;
     else if (op->flags & OP_COMMITS)
-        skipped->commits[op->kind == OP_MATRIX_ASYNC ? GROUP_MATRIX : GROUP_COPY]++;
+        skipped->commits[op_group(op)]++;
     skipped->signals += (op->flags & OP_SIGNALS) != 0;
 }
 

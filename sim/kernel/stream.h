@@ -18,6 +18,25 @@ struct step {
 /* A pattern's number when its offsets belong to this access alone. */
 #define PATTERN_UNIQUE UINT32_MAX
 
+enum { BULK_AXES = 4, MAX_BULK_BYTES = 1 << 20 };
+
+/*
+ * One execution of an OP_COPY_BULK. In global memory it touches counts[0] x ... x counts[3] rows,
+ * which may be none: they are already clipped to the tensor. An unused count is 1.
+ */
+struct bulk {
+    uint64_t address;
+    uint64_t strides[BULK_AXES];
+    uint32_t counts[BULK_AXES];
+    uint32_t row_bytes;
+    uint32_t bytes;     /* in shared memory, with any zero fill */
+    uint32_t barrier;   /* the shared address of the mbarrier that those bytes complete */
+    uint16_t multicast; /* if not 0, the ranks of the blocks that each get them, at that offset */
+};
+
+/* Whether it moves at most MAX_BULK_BYTES in each memory. Models refuse any other. */
+bool bulk_is_bounded(const struct bulk *bulk);
+
 /*
  * Lane i's address is base + offsets[i]. Within a kernel, equal pattern numbers mean equal
  * offsets, so a model can analyse each pattern once.
@@ -26,7 +45,8 @@ struct access {
     uint64_t base;
     const int64_t *offsets; /* valid until the next access */
     uint32_t pattern;
-    uint32_t value; /* see op_has_value */
+    uint32_t value;   /* see op_has_value */
+    struct bulk bulk; /* for an OP_COPY_BULK, in place of all the rest */
     int64_t unique[WARP_LANES];
 };
 

@@ -95,12 +95,30 @@ static enum cursor_state next_step(struct cursor *base, unsigned thread, struct 
     return CURSOR_STEP;
 }
 
+static void get_bulk(struct playback_cursor *cursor, struct bulk *bulk)
+{
+    struct scanner *in = &cursor->in;
+    bulk->address = cursor->state.base[SPACE_GLOBAL] += (uint64_t)get_signed(in);
+    for (unsigned axis = 0; axis < BULK_AXES; axis++) {
+        bulk->counts[axis] = (uint32_t)get_at_most(in, UINT32_MAX);
+        bulk->strides[axis] = (uint64_t)get_signed(in);
+    }
+    bulk->row_bytes = (uint32_t)get_at_most(in, UINT32_MAX);
+    bulk->bytes = (uint32_t)get_at_most(in, UINT32_MAX);
+    bulk->barrier = (uint32_t)get_at_most(in, UINT32_MAX);
+    bulk->multicast = (uint16_t)get_at_most(in, UINT16_MAX);
+}
+
 /* A malformed access reads as zeros, and the next step reports it. */
 static void next_access(struct cursor *base, const struct op *op, uint32_t mask,
                         struct access *access)
 {
     struct playback_cursor *cursor = (struct playback_cursor *)base;
     struct scanner *in = &cursor->in;
+    if (op->kind == OP_COPY_BULK) {
+        get_bulk(cursor, &access->bulk);
+        return;
+    }
     uint32_t number = (uint32_t)get_at_most(in, cursor->playback->pattern_count);
     cursor->state.base[op->space] += (uint64_t)get_signed(in);
     access->base = cursor->state.base[op->space];

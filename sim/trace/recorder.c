@@ -162,6 +162,21 @@ static void put_step(struct warp_recording *warp, const struct execution *now, u
         put_varint(out, loop - 1);
 }
 
+static void put_bulk(struct warp_recording *warp, const struct bulk *bulk)
+{
+    struct bytes *out = &warp->segment;
+    put_signed(out, (int64_t)(bulk->address - warp->state.base[SPACE_GLOBAL]));
+    warp->state.base[SPACE_GLOBAL] = bulk->address;
+    for (unsigned axis = 0; axis < BULK_AXES; axis++) {
+        put_varint(out, bulk->counts[axis]);
+        put_signed(out, (int64_t)bulk->strides[axis]);
+    }
+    put_varint(out, bulk->row_bytes);
+    put_varint(out, bulk->bytes);
+    put_varint(out, bulk->barrier);
+    put_varint(out, bulk->multicast);
+}
+
 static void put_access(struct recorder *recorder, struct warp_recording *warp, const struct op *op,
                        const struct execution *now)
 {
@@ -188,7 +203,9 @@ void recorder_add(struct recorder *recorder, struct block_recording *block, unsi
         end_segment(recorder, warp);
     bool went_back = warp->last_op && op->pc <= ops[warp->last_op - 1].pc;
     put_step(warp, execution, went_back ? warp->last_op : 0);
-    if (op->space != SPACE_NONE && execution->mask)
+    if (op->kind == OP_COPY_BULK && execution->mask)
+        put_bulk(warp, &execution->bulk);
+    else if (op->space != SPACE_NONE && execution->mask)
         put_access(recorder, warp, op, execution);
     warp->last_op = op->kind == OP_BRANCH && execution->mask ? execution->op + 1 : 0;
     recorder->instructions++;

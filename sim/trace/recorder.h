@@ -11,6 +11,7 @@ struct block_recording;
 struct execution {
     uint32_t op, mask, value;
     uint64_t addresses[WARP_LANES];
+    struct bulk bulk; /* for an OP_COPY_BULK, in place of the addresses */
 };
 
 struct recorder *recorder_create(struct trace_writer *writer, const struct launch *launch,

@@ -56,6 +56,18 @@ static enum action action_of(const struct op *op, enum pipe pipe)
     return op->kind >= OP_BARRIER || op->kind == OP_MATRIX_ASYNC ? ACTION_SYNC : ACTION_COMPUTE;
 }
 
+/* Hopper's units, which a config may lack. */
+static bool check_units(const struct config *config, const struct op *op, struct error *err)
+{
+    bool lacks_tma = op->kind == OP_COPY_BULK && !config->tma_width;
+    if (!lacks_tma && (op->kind != OP_MATRIX_ASYNC || config->tensor_async))
+        return true;
+    enum param_id key = lacks_tma ? PARAM_tma_width : PARAM_tensor_async;
+    return fail(err, "%s at pc 0x%04x needs %s, but %s is 0 (%s)", op->name, op->pc,
+                lacks_tma ? "a TMA" : "warpgroup MMAs", params[key].key,
+                config->settings[key].place);
+}
+
 static bool set_timing(struct timed_op *timed, const struct config *config, struct error *err)
 {
     const struct op *op = timed->op;
@@ -168,7 +180,7 @@ bool program_build(struct program *program, const struct config *config,
                                 op->kind == OP_GROUP_WAIT;
         timed->reads_fresh = bank_reads(op, NULL, config->sm_register_banks);
         timed->reads_after_previous = bank_reads(op, i ? op - 1 : NULL, config->sm_register_banks);
-        if (!set_timing(timed, config, err))
+        if (!check_units(config, op, err) || !set_timing(timed, config, err))
             return false;
         if (!set_slots(program, timed, slot_of))
             return fail_memory(err);
