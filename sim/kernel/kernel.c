@@ -57,23 +57,37 @@ void kernel_free(struct kernel *kernel)
     free(kernel);
 }
 
+/* A mangled name starts with length-prefixed parts, of which the function's is the last. */
+static const char *plain_part(const char *name, size_t *length)
+{
+    const char *part = name;
+    *length = strlen(name);
+    if (!text_starts_with(name, "_Z"))
+        return part;
+    bool nested = name[2] == 'N';
+    for (const char *at = name + 2 + strspn(name + 2, "NKL"); isdigit((unsigned char)*at);) {
+        char *end;
+        size_t stated = strtoul(at, &end, 10);
+        if (stated == 0 || stated > strlen(end))
+            break;
+        part = end;
+        *length = stated;
+        at = nested ? end + stated : "";
+    }
+    return part;
+}
+
+bool kernel_has_plain_name(const char *name, const char *plain)
+{
+    size_t length;
+    const char *part = plain_part(name, &length);
+    return strlen(plain) == length && strncmp(part, plain, length) == 0;
+}
+
 struct short_name kernel_short_name(const char *name)
 {
-    /* A mangled name starts with length-prefixed parts, of which the function's is the last. */
-    const char *part = name;
-    size_t length = strlen(name);
-    if (text_starts_with(name, "_Z")) {
-        bool nested = name[2] == 'N';
-        for (const char *at = name + 2 + strspn(name + 2, "NKL"); isdigit((unsigned char)*at);) {
-            char *end;
-            size_t stated = strtoul(at, &end, 10);
-            if (stated == 0 || stated > strlen(end))
-                break;
-            part = end;
-            length = stated;
-            at = nested ? end + stated : "";
-        }
-    }
+    size_t length;
+    const char *part = plain_part(name, &length);
     struct short_name out;
     if (length < sizeof out.text)
         snprintf(out.text, sizeof out.text, "%.*s", (int)length, part);

@@ -61,5 +61,6 @@ struct short_name {
 };
 
 struct short_name kernel_short_name(const char *name);
+bool kernel_has_plain_name(const char *name, const char *plain);
 
 #endif
