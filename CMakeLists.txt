@@ -29,13 +29,17 @@ find_package(Threads REQUIRED)
 find_package(PkgConfig REQUIRED)
 pkg_check_modules(LIBS REQUIRED IMPORTED_TARGET yaml-0.1 sqlite3 libzstd liblzma jansson)
 
-file(GLOB presets CONFIGURE_DEPENDS configs/*.yaml)
+file(GLOB embedded CONFIGURE_DEPENDS configs/*.yaml workloads/*.cu workloads/ptx/*.ptx)
 add_custom_command(
   OUTPUT embedded.c
   COMMAND ${CMAKE_COMMAND} -DROOT=${PROJECT_SOURCE_DIR} -DOUTPUT=embedded.c
           -P ${PROJECT_SOURCE_DIR}/sim/embed.cmake
-  DEPENDS ${presets} sim/store/schema.sql sim/embed.cmake
+  DEPENDS ${embedded} sim/store/schema.sql sim/embed.cmake
   VERBATIM)
+set_source_files_properties(embedded.c PROPERTIES COMPILE_OPTIONS -fno-lto) # it is assembly
+
+# Not part of the build, since it needs nvcc.
+add_custom_target(ptx COMMAND ${PROJECT_SOURCE_DIR}/workloads/generate VERBATIM)
 
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS sim/*.c)
 file(GLOB cli_sources CONFIGURE_DEPENDS sim/cli/*.c)
@@ -61,7 +65,7 @@ endif()
 
 include(GNUInstallDirs)
 install(TARGETS gpusim)
-install(DIRECTORY configs DESTINATION ${CMAKE_INSTALL_DATADIR}/gpusim)
+install(DIRECTORY configs workloads DESTINATION ${CMAKE_INSTALL_DATADIR}/gpusim)
 install(FILES traces/trace.bin DESTINATION ${CMAKE_INSTALL_DATADIR}/gpusim/traces)
 install(FILES README.md TYPE DOC)
 install(DIRECTORY docs TYPE DOC)

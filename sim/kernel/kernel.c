@@ -54,6 +54,8 @@ void kernel_free(struct kernel *kernel)
         kernel->blocks->destroy(kernel->blocks);
     free(kernel->ops);
     free(kernel->name);
+    free(kernel->source_name);
+    free(kernel->source_text);
     free(kernel);
 }
 

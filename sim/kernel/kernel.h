@@ -21,8 +21,17 @@ struct launch {
     uint32_t shared_bytes; /* for each block */
 };
 
+/* What a workload counts as useful, which may be less than what its kernel moves and computes. */
+struct work {
+    double bytes, flops, operations;
+    bool is_known;
+};
+
 struct kernel {
     char *name;
+    /* What its ops' lines count in: a file's name, and its text. Either may be NULL. */
+    char *source_name, *source_text;
+    struct work work;
     struct launch launch;
     struct op *ops;
     uint32_t op_count;

@@ -1,0 +1,67 @@
+/*
+ * A plan is all that it takes to run some kernels and check them: PTX, buffers, launches and
+ * checks. Workloads and launch files make one, and a trace carries it. It names no GPU.
+ */
+#ifndef GPUSIM_PLAN_PLAN_H
+#define GPUSIM_PLAN_PLAN_H
+
+#include "base/arena.h"
+#include "base/array.h"
+#include "kernel/kernel.h"
+#include "plan/buffer.h"
+
+/* Global addresses start here. Generic addresses below it are shared, local or parameters. */
+#define FIRST_BUFFER_ADDRESS UINT64_C(0x7f0000000000)
+#define MAX_BUFFER_BYTES (UINT64_C(1) << 40)
+
+enum { MAX_BUFFERS = 4096, MAX_REPEAT = 1 << 20 };
+
+struct plan_module {
+    const char *name, *ptx;
+    const char *source;        /* the CUDA that it was compiled from, or "" */
+    const uint64_t *addresses; /* of each of its variables */
+    uint64_t variable_count;
+};
+
+struct plan_launch {
+    uint32_t module;
+    const char *kernel;
+    struct launch launch; /* with only the dynamic shared bytes, and 0 registers if not known */
+    const uint8_t *parameters;
+    uint32_t parameter_bytes, stream, repeat;
+    struct work work;
+    bool is_final; /* no later launch reads what it writes, so a sampled check may run part of it */
+};
+
+struct plan_number {
+    const char *name;
+    double value;
+};
+
+/* A call of a CPU reference: its name, and the sizes and settings of the problem. */
+struct plan_check {
+    const char *reference;
+    const struct plan_number *numbers;
+    uint64_t number_count;
+};
+
+/* Start it zeroed. All that the items point to is in the arena. */
+struct plan {
+    struct arena arena;
+    const char *input; /* what the user typed to get it */
+    bool is_built_in;  /* so its kernels are known to end, and have no effect but their results */
+    ARRAY(struct plan_module) modules;
+    ARRAY(struct buffer) buffers; /* those on the device are in order of address */
+    ARRAY(struct plan_launch) launches;
+    ARRAY(struct plan_check) checks;
+};
+
+void plan_free(struct plan *plan);
+
+/* NULL if there is none. */
+struct buffer *plan_buffer(const struct plan *plan, const char *name);
+
+/* Where a buffer can go that follows all of these, with a gap that catches stray accesses. */
+uint64_t plan_next_address(const struct plan *plan);
+
+#endif
