@@ -68,8 +68,9 @@ tensor:
 
 tma:
   width: 0 B                     # no TMA; vendor [PX]
+  bank_width: 256 B              # a pass; assumed; unused
   issue: 48 cycles               # assumed; unused
-  latency: 36 cycles             # assumed; unused
+  latency: 54 cycles             # assumed; unused
   requests: 224                  # requests; assumed; unused
 
 cluster:

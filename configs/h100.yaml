@@ -68,8 +68,9 @@ tensor:
 
 tma:
   width: 128 B                   # a cycle; measured [LM]
+  bank_width: 256 B              # a pass; assumed: with 128 B, the best GEMMs would need every pass
   issue: 48 cycles               # measured [LM]
-  latency: 36 cycles             # derived: a small copy takes 52 more than a load [LM]
+  latency: 54 cycles             # derived: a small copy from L2 takes 340 [LM]
   requests: 224                  # requests; derived: 107 B a cycle from L2 [LM]
 
 cluster:

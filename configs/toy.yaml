@@ -65,6 +65,7 @@ tensor:
 
 tma:
   width: 128 B                   # a cycle
+  bank_width: 128 B              # a pass
   issue: 20 cycles
   latency: 10 cycles
   requests: 32                   # requests

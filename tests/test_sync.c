@@ -133,11 +133,11 @@ static void a_group_wait_lets_the_newest_groups_run_on(void **state)
             190 - commits);
     }
 
-    /* Two 16x32x16 shares of 64 cycles each overlap the warp's issue; the wait issues in 65. */
+    /* The second of two 16x32x16 shares waits 63 cycles for the first; the wait issues in 65. */
     const struct sass_kernel mma = {
         .code = "1 R8 HGMMA.64x32x16.F32 1 R8 0 0\n1 R8 HGMMA.64x32x16.F32 1 R8 1 0\n"
                 "0 WARPGROUP.DEPBAR.LE 0 0 0 0\n" EXIT};
-    assert_int_equal(measure(&mma, "toy", "stall_gmma"), 2 * 64 + 16 - 66);
+    assert_int_equal(measure(&mma, "toy", "stall_gmma"), 63 + 2 * 64 + 30 - 66);
 }
 
 static void atomics_on_one_word_take_turns(void **state)
@@ -200,7 +200,7 @@ static void an_mbarrier_phase_needs_its_arrivals_and_its_bytes(void **state)
         {0, 1, OP_SLEEP, 500},          {0, 1, OP_MBARRIER_COMPLETE, 64}};
     struct outcome *outcome = try_script(script, COUNT_OF(script));
     assert_ok(outcome->ok, outcome->err);
-    assert_metric(outcome, "stall_barrier", 502 + 10 - 2);
+    assert_metric(outcome, "stall_long_scoreboard", 502 + 10 - 2); /* it expects bytes */
     outcome_free(outcome);
 
     outcome = try_script(script, COUNT_OF(script) - 1);

@@ -51,6 +51,8 @@ sim_time chip_lookahead(const struct chip *chip)
 {
     const struct config *config = chip->config;
     sim_time link = chip->map.partitions.count > 1 ? config->l2_link_latency : NEVER;
+    sim_time cluster =
+        config->cluster_max_blocks > 1 ? config->cluster_latency * chip->sm_clock.period : NEVER;
     return min_u64(min_u64(config->noc_latency, config->hbm_latency),
-                   min_u64(link, chip_turnaround(chip)));
+                   min_u64(min_u64(link, cluster), chip_turnaround(chip)));
 }

@@ -89,10 +89,20 @@ void dispatcher_step(struct dispatcher *dispatcher, struct chip *chip, struct ou
     if (dispatcher->full)
         return;
     for (unsigned i = 0; i < count; i++) {
+        for (unsigned rank = 0; count > 1 && rank < count; rank++) {
+            struct message neighbour = {.time = dispatcher->free_at,
+                                        .source = chip->dispatcher,
+                                        .id = (uint16_t)sms[rank],
+                                        .rank = (uint8_t)rank,
+                                        .kind = MSG_NEIGHBOUR};
+            outbox_post(outbox, sms[i], LANE_REQUEST, &neighbour);
+        }
         struct message start = {.time = dispatcher->free_at,
                                 .line = job->parts_started++,
                                 .value = (uint32_t)dispatcher->loads[sms[i]].carveout,
                                 .source = chip->dispatcher,
+                                .rank = (uint8_t)i,
+                                .cluster_size = (uint8_t)count,
                                 .kind = MSG_START,
                                 .job = dispatcher->queue[0]};
         outbox_post(outbox, sms[i], LANE_REQUEST, &start);

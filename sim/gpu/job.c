@@ -58,6 +58,9 @@ void job_summarise(const struct job *job, const struct config *config, const str
         const struct timed_op *timed = &job->program.ops[i];
         op_stats_add(&stats->ops, counted);
         stats->flops += (double)counted->thread_instructions * op_lane_flops(&job->kernel->ops[i]);
-        stats->counters.pipe_ticks[timed->pipe] += counted->states[STATE_selected] * timed->ticks;
+        const uint64_t times = counted->states[STATE_selected];
+        stats->counters.pipe_ticks[timed->pipe] += times * (timed->ticks - timed->idle_ticks);
+        if (timed->op->kind == OP_MATRIX)
+            stats->counters.mma_gap_cycles += times * config->tensor_sync_gap;
     }
 }

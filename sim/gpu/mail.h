@@ -21,6 +21,14 @@ enum message_kind {
     MSG_WAKE,
     MSG_START, /* block number `line` with a carve-out of `value`, or a copy */
     MSG_DONE,
+    MSG_NEIGHBOUR, /* comes before a MSG_START: the block of this `rank` goes to SM `id` */
+
+    /* Between the blocks of a cluster. `line` names the block; see struct cluster. */
+    MSG_SHARED,      /* warp `id` accesses shared memory, with op number `value` */
+    MSG_SHARED_DATA, /* answers that */
+    MSG_MBARRIER,    /* `id` is the op's kind + 256 x its arrive_flags */
+    MSG_DELIVER,     /* `id` bytes of a bulk copy, which complete `value` on the mbarrier */
+    MSG_ARRIVED,     /* the block of rank `id` has reached `value` cluster barriers */
 };
 
 struct message {
@@ -28,15 +36,27 @@ struct message {
     uint64_t line;
     union {
         uint32_t set;   /* of the line, in the slice that this goes to */
-        uint32_t value; /* for MSG_POLL and MSG_START */
+        uint32_t value; /* see the kinds */
     };
     uint16_t source; /* the sending unit */
     uint16_t id;     /* the asker's, returned with the answer */
+    union {
+        struct {
+            uint8_t sectors, full; /* masks: those touched, and those that a write covers wholly */
+            uint8_t depth;         /* the most lanes of an atomic that share a word */
+            uint8_t offset;        /* in the line, of the word that is signalled or polled */
+        };
+        struct {
+            uint8_t rank, cluster_size; /* from the dispatcher */
+        };
+        struct {
+            uint16_t passes, bytes_back; /* for MSG_SHARED */
+        };
+        uint32_t address; /* of an mbarrier */
+    };
     uint8_t kind, job;
-    uint8_t sectors, full; /* masks: those touched, and those that a write covers wholly */
-    uint8_t depth;         /* the most lanes of an atomic that share a word */
-    uint8_t offset;        /* in the line, of the word that is signalled or polled */
     bool signals;
+    bool prefetches; /* a read that wants only a MSG_ACK */
 };
 
 /* Each unit has three inboxes, so that a stalled request never holds up a reply. */

@@ -157,7 +157,7 @@ static struct waiter waiter_for(const struct message *request, unsigned needs)
                            .source = request->source,
                            .needs = (uint8_t)needs,
                            .sectors = request->sectors,
-                           .kind = request->kind,
+                           .kind = request->prefetches ? MSG_ACK : request->kind,
                            .job = request->job};
 }
 

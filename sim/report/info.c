@@ -26,6 +26,23 @@ static void dump_addresses(FILE *out, const struct op *op, uint32_t mask,
     fprintf(out, "  %s %u B", spaces[op->space], op->width);
     for (; mask; mask &= mask - 1)
         fprintf(out, " 0x%" PRIx64, access->base + (uint64_t)access->offsets[lowest_bit(mask)]);
+    if (op_has_value(op))
+        fprintf(out, ", value %u", access->value);
+}
+
+static void dump_bulk(FILE *out, const struct op *op, const struct bulk *bulk)
+{
+    static const char *const kinds[BULK_KIND_COUNT] = {"load", "store", "reduce", "prefetch",
+                                                       "shared copy"};
+    fprintf(out, "  %s %u B: %u B at 0x%" PRIx64, kinds[op->arg[0]], bulk->bytes, bulk->row_bytes,
+            bulk->address);
+    for (unsigned axis = 0; axis < BULK_AXES; axis++)
+        if (bulk->counts[axis] != 1)
+            fprintf(out, " x %u every %" PRId64, bulk->counts[axis], (int64_t)bulk->strides[axis]);
+    if (op->arg[0] == BULK_LOAD || op->arg[0] == BULK_SHARED)
+        fprintf(out, ", mbarrier 0x%x", bulk->barrier);
+    if (bulk->multicast)
+        fprintf(out, ", multicast 0x%x", bulk->multicast);
 }
 
 static void take_step(const struct info *info, const struct kernel *kernel, struct cursor *cursor,
@@ -42,7 +59,9 @@ static void take_step(const struct info *info, const struct kernel *kernel, stru
         if (info->form != INFO_DUMP)
             continue;
         fprintf(info->out, "    %04x %08x %s", op->pc, step.mask, op_text(op).text);
-        if (has_access)
+        if (has_access && op->kind == OP_COPY_BULK)
+            dump_bulk(info->out, op, &access.bulk);
+        else if (has_access)
             dump_addresses(info->out, op, step.mask, &access);
         fputc('\n', info->out);
     }

@@ -21,6 +21,8 @@ static bool is_latched(const struct op *previous, unsigned position, struct oper
 
 bank_counts bank_reads(const struct op *op, const struct op *previous, unsigned banks)
 {
+    if (op->kind == OP_MATRIX_ASYNC) /* it reads as it runs, long after it has issued */
+        return 0;
     bank_counts counts = 0;
     uint64_t seen[REG_UNIFORM / 64] = {0}; /* a register named twice is read once */
     for (unsigned i = 0; i < op->read_count; i++) {

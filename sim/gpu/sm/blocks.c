@@ -56,9 +56,15 @@ void block_start(struct sm *sm, const struct message *start)
     block->close = source->close;
     block->job = start->job;
     block->end = sm->now;
-    block->alive = block->unfinished = (uint16_t)warps;
-    block->barriers_in_use = 0;
+    block->unfinished = (uint16_t)warps;
+    block->alive = (uint32_t)low_bits(warps);
+    block->barriers_in_use = block->have_set_registers = 0;
     block->mbarriers.count = 0;
+    if (block->signals.count) {
+        table_free(&block->signals);
+        block->signals = (struct table){0};
+    }
+    cluster_join(sm, block, start);
     for (unsigned i = 0; i < warps; i++) {
         struct warp *warp = block->warps[i] = take_slot(sm);
         warp->job = start->job;
@@ -112,8 +118,8 @@ void warp_exit(struct sm *sm, struct warp *warp, uint64_t cycle)
 {
     warp->core->view.last_issued &= ~bit(warp->slot);
     warp_wait(warp, WAIT_DRAIN, cycle);
-    warp->block->alive--;
+    warp->block->alive &= ~(uint32_t)bit(warp->index_in_block);
     sync_warp_exited(sm, warp->block, cycle);
-    if (!warp->accesses)
+    if (!warp->accesses && !warp->bulk_copies)
         warp_drained(sm, warp);
 }

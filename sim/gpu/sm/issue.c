@@ -92,7 +92,7 @@ void warp_wait(struct warp *warp, enum wait wait, uint64_t since)
 {
     warp->wait = (uint8_t)wait;
     warp->waiting_since = since;
-    if (wait == WAIT_REGISTERS || wait == WAIT_GROUP || wait == WAIT_POLL)
+    if (wait == WAIT_REGISTERS || wait == WAIT_GROUP || wait == WAIT_POLL || wait == WAIT_COPIES)
         cover_begin(&warp->core->memory_wait, since);
 }
 
@@ -235,7 +235,12 @@ void warp_resume(struct sm *sm, struct warp *warp, uint64_t cycle)
                                      [WAIT_MBARRIER] = STATE_barrier,
                                      [WAIT_FENCE] = STATE_membar,
                                      [WAIT_GROUP] = STATE_long_scoreboard,
-                                     [WAIT_POLL] = STATE_long_scoreboard};
+                                     [WAIT_POLL] = STATE_long_scoreboard,
+                                     [WAIT_COPIES] = STATE_long_scoreboard,
+                                     [WAIT_SHARED_POLL] = STATE_short_scoreboard,
+                                     [WAIT_TMA] = STATE_mio_throttle,
+                                     [WAIT_CLUSTER] = STATE_barrier,
+                                     [WAIT_MORE_REGISTERS] = STATE_barrier};
     enum warp_state state = states[warp->wait];
     warp->wait = WAIT_NONE;
     if (state == STATE_long_scoreboard)
@@ -307,7 +312,8 @@ HOT void account_issue(struct sm *sm, const struct subcore *core, const struct w
     row->states[STATE_not_selected] += now - warp->ready_at - throttled - held;
     row->thread_instructions += warp->lanes;
 
-    tally->counters.hidden_cycles += cover_includes(&core->memory_wait, now);
+    tally->counters.hidden_cycles +=
+        cover_includes(&core->memory_wait, now) & (now >= core->hidden_until);
 }
 
 HOT void issue(struct sm *sm, struct subcore *core, unsigned slot, uint64_t now)
@@ -331,6 +337,8 @@ HOT void issue(struct sm *sm, struct subcore *core, unsigned slot, uint64_t now)
         queue_full_until = lsu_issue_shared(sm, warp);
     else if (action == ACTION_GLOBAL)
         queue_full_until = lsu_issue_global(sm, warp);
+    else if (action == ACTION_WGMMA)
+        queue_full_until = tensor_issue_async(sm, warp);
     occupy_pipe(core, op, now, queue_full_until);
     read_registers(sm, core, warp, reuses ? warp->reads_with_reuse : op->reads_fresh, now);
 

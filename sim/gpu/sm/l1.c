@@ -174,6 +174,10 @@ void l1_take_reply(struct sm *sm, const struct message *reply)
     struct tally *tally = sm->worker->tallies[reply->job];
     lsu->credits_used[reply->source - sm->chip->first_slice]--;
     lsu->stalled = false;
+    if (reply->id >= TMA_ID) {
+        tma_take_reply(sm, reply);
+        return;
+    }
     if (reply->kind == MSG_ACK) {
         struct warp *warp = &sm->warps[reply->id];
         lsu->misses.in_flight--;

@@ -20,6 +20,7 @@ bool lsu_init(struct sm *sm)
     }
     /* Every load in flight has a waiter in the miss queue, except the one being looked up. */
     uint32_t loads = config->l1_miss_entries * WAITERS_PER_ENTRY + 1;
+    lsu->next_tma = NEVER;
     lsu->queue_size = config->sm_subcores * config->lsu_queue;
     lsu->queue = malloc(lsu->queue_size * sizeof *lsu->queue);
     lsu->loads = malloc(loads * sizeof *lsu->loads);
@@ -47,11 +48,17 @@ static const struct footprint *read_footprint(struct sm *sm, struct warp *warp,
                         warp->op->op, warp->mask, access);
 }
 
-static uint64_t take_banks(struct lsu *lsu, uint64_t earliest, unsigned passes)
+/* Notes when an access leaves the sub-core's queue. Gives the cycle until which that is full. */
+static uint64_t leave_shared_queue(const struct sm *sm, struct subcore *core, uint64_t cycle)
 {
-    uint64_t start = max_u64(lsu->banks_free, earliest);
-    lsu->banks_free = start + passes;
-    return start;
+    core->shared_starts[core->shared_oldest++] = cycle;
+    core->shared_oldest = core->shared_oldest == sm->config->lsu_queue ? 0 : core->shared_oldest;
+    return core->shared_starts[core->shared_oldest];
+}
+
+static uint64_t first_address(const struct warp *warp, const struct access *access)
+{
+    return access->base + (uint64_t)access->offsets[lowest_bit(warp->mask)];
 }
 
 uint64_t lsu_issue_shared(struct sm *sm, struct warp *warp)
@@ -59,22 +66,27 @@ uint64_t lsu_issue_shared(struct sm *sm, struct warp *warp)
     const struct timed_op *op = warp->op;
     struct op_stats *row = &tally_of(sm, warp)->ops[op->index];
     unsigned passes = 1;
+    uint64_t address = 0;
     if (op->op->kind != OP_SHUFFLE) {
         struct access access;
         const struct footprint *footprint = read_footprint(sm, warp, &access);
         passes = footprint->passes;
         row->shared_bank_conflicts += footprint->conflicts;
+        address = first_address(warp, &access);
+    }
+    if (address >> SHARED_RANK_SHIFT) {
+        const unsigned rank = cluster_rank_of(&warp->block->cluster, address);
+        if (rank != warp->block->cluster.rank)
+            return leave_shared_queue(sm, warp->core, cluster_access(sm, warp, rank, passes));
     }
     row->shared_wavefronts += passes;
     uint64_t start = take_banks(&sm->lsu, sm->now + 1, passes);
     uint64_t done = start + passes + op->latency - IN_LATENCY;
     set_result_at(warp, op, done);
     warp->busy_until = max_u64(warp->busy_until, done);
-
-    struct subcore *core = warp->core;
-    core->shared_starts[core->shared_oldest++] = start;
-    core->shared_oldest = core->shared_oldest == sm->config->lsu_queue ? 0 : core->shared_oldest;
-    return core->shared_starts[core->shared_oldest];
+    if (op->op->flags & OP_SIGNALS)
+        sync_signal(sm, warp->block, address, start + passes);
+    return leave_shared_queue(sm, warp->core, start);
 }
 
 static void plan(struct lsu *lsu)
@@ -82,7 +94,7 @@ static void plan(struct lsu *lsu)
     uint64_t head = lsu->queued && !lsu->stalled
                         ? max_u64(lsu->queue[lsu->head].not_before, lsu->head_free)
                         : NEVER;
-    lsu->next = min_u64(head, lsu->next_reply);
+    lsu->next = min_u64(min_u64(head, lsu->next_reply), min_u64(lsu->next_peer, lsu->next_tma));
 }
 
 static void plan_reply(struct sm *sm)
@@ -93,8 +105,15 @@ static void plan_reply(struct sm *sm)
                         : NEVER;
 }
 
+static void plan_peer(struct sm *sm)
+{
+    sim_time arrival = inbox_time(&sm->unit.inboxes[LANE_PEER]);
+    sm->lsu.next_peer = arrival < NEVER ? clock_cycle(&sm->chip->sm_clock, arrival) : NEVER;
+}
+
 void lsu_plan(struct sm *sm)
 {
+    plan_peer(sm);
     plan_reply(sm);
     plan(&sm->lsu);
 }
@@ -124,6 +143,29 @@ static void list_lines(const struct sm *sm, const struct footprint *footprint, u
     queued->passes = footprint->passes;
 }
 
+/* A copy that passes L1 by reads no bank: it only has its lines looked up, and later writes. */
+static void begin_copy(const struct config *config, struct warp *warp, struct queued_access *queued)
+{
+    const struct op *op = warp->op->op;
+    if (op->flags & OP_BYPASS_L1)
+        queued->passes = (uint16_t)divide_up(queued->line_count, config->l1_tag_rate);
+    queued->landing = (struct landing){
+        .group = groups_join(&warp->waits->groups[GROUP_COPY], op),
+        .number = warp->waits->copies_begun++,
+        .passes = (uint32_t)divide_up((uint64_t)warp->lanes * op->width,
+                                      (uint64_t)config->shared_banks * BANK_BYTES)};
+}
+
+static void land_copy(struct sm *sm, struct load *load)
+{
+    const struct landing *landing = &load->landing;
+    tally_of(sm, load->warp)->counters.l1_wavefronts += landing->passes;
+    load->done =
+        max_u64(load->done, take_banks(&sm->lsu, sm->now, landing->passes) + landing->passes);
+    groups_leave(&load->warp->waits->groups[GROUP_COPY], landing->group, load->done);
+    mbarrier_copy_ended(sm, load->warp, landing->number, load->done);
+}
+
 uint64_t lsu_issue_global(struct sm *sm, struct warp *warp)
 {
     struct lsu *lsu = &sm->lsu;
@@ -142,17 +184,10 @@ uint64_t lsu_issue_global(struct sm *sm, struct warp *warp)
     queued->warp = warp;
     queued->op = op;
     queued->not_before = sm->now + 1;
-
-    queued->signal_offset =
-        (access.base + (uint64_t)access.offsets[lowest_bit(warp->mask)]) % LINE_BYTES;
+    queued->signal_offset = first_address(warp, &access) % LINE_BYTES;
     list_lines(sm, footprint, access.base, queued);
-    if (op->op->kind == OP_COPY_ASYNC) {
-        struct groups *groups = &warp->waits->groups[GROUP_COPY];
-        queued->group = groups->committed;
-        groups->open.pending++;
-        if (op->op->flags & OP_COMMITS)
-            groups_commit(groups);
-    }
+    if (op->op->kind == OP_COPY_ASYNC)
+        begin_copy(sm->config, warp, queued);
     if (op->op->kind != OP_STORE)
         set_result(warp, op, RESULT_PENDING);
     warp->accesses++;
@@ -167,11 +202,8 @@ void lsu_end_load_part(struct sm *sm, uint16_t index, uint64_t cycle)
     if (--load->parts_left)
         return;
     struct warp *warp = load->warp;
-    if (load->op->op->kind == OP_COPY_ASYNC) {
-        struct group *group = group_numbered(&warp->waits->groups[GROUP_COPY], load->group);
-        group->pending--;
-        group->done = max_u64(group->done, load->done);
-    }
+    if (load->op->op->kind == OP_COPY_ASYNC)
+        land_copy(sm, load);
     set_result_at(warp, load->op, load->done);
     warp->busy_until = max_u64(warp->busy_until, load->done);
     warp->accesses--;
@@ -194,7 +226,7 @@ static void serve_head(struct sm *sm)
         count->l1_wavefronts += access->passes;
         if (loads) {
             lsu->load = pool_take(&lsu->load_pool);
-            lsu->loads[lsu->load] = (struct load){warp, access->op, 0, 1, access->group};
+            lsu->loads[lsu->load] = (struct load){warp, access->op, 0, 1, access->landing};
         }
     }
     lsu->stalled = !l1_look_up(sm, access);
@@ -222,6 +254,10 @@ void lsu_step(struct sm *sm)
     struct lsu *lsu = &sm->lsu;
     for (; lsu->next_reply <= sm->now; plan_reply(sm))
         l1_take_reply(sm, inbox_pop(&sm->unit.inboxes[LANE_REPLY]));
+    for (; lsu->next_peer <= sm->now; lsu_plan(sm))
+        cluster_take_message(sm, inbox_pop(&sm->unit.inboxes[LANE_PEER]));
+    if (lsu->tma_has_work)
+        tma_step(sm);
     plan(lsu);
     if (lsu->next <= sm->now) {
         serve_head(sm);

@@ -33,8 +33,9 @@ static struct pipe_timing pipe_timing(const struct config *c, const struct op *o
     case OP_CONSTANT:
         return (struct pipe_timing){PIPE_NONE, 0, c->sm_constant_latency, CAUSE_SHORT};
     case OP_MATRIX:
-    case OP_MATRIX_ASYNC:
         return (struct pipe_timing){PIPE_TENSOR, 0, c->tensor_latency, CAUSE_FIXED};
+    case OP_MATRIX_ASYNC:
+        return (struct pipe_timing){PIPE_TENSOR, 0, c->tensor_async_latency, CAUSE_FIXED};
     case OP_SHUFFLE:
         return shared;
     case OP_LOAD:
@@ -43,6 +44,8 @@ static struct pipe_timing pipe_timing(const struct config *c, const struct op *o
     case OP_COPY_ASYNC:
         return op->space == SPACE_SHARED ? shared : global;
     default:
+        if (op_has_value(op) && op->write_count) /* an mbarrier's state comes as a load's does */
+            return (struct pipe_timing){PIPE_NONE, 0, c->shared_latency, CAUSE_SHORT};
         return (struct pipe_timing){PIPE_NONE, 0, 1, CAUSE_FIXED};
     }
 }
@@ -53,19 +56,37 @@ static enum action action_of(const struct op *op, enum pipe pipe)
         return pipe == PIPE_SHARED ? ACTION_SHARED : ACTION_GLOBAL;
     if (op->kind >= OP_BRANCH && op->kind <= OP_EXIT)
         return ACTION_CONTROL;
-    return op->kind >= OP_BARRIER || op->kind == OP_MATRIX_ASYNC ? ACTION_SYNC : ACTION_COMPUTE;
+    if (op->kind == OP_MATRIX_ASYNC)
+        return ACTION_WGMMA;
+    return op->kind >= OP_BARRIER ? ACTION_SYNC : ACTION_COMPUTE;
+}
+
+static bool is_cluster_barrier(const struct op *op)
+{
+    return op->kind == OP_CLUSTER_ARRIVE || op->kind == OP_CLUSTER_WAIT;
 }
 
 /* Hopper's units, which a config may lack. */
 static bool check_units(const struct config *config, const struct op *op, struct error *err)
 {
-    bool lacks_tma = op->kind == OP_COPY_BULK && !config->tma_width;
-    if (!lacks_tma && (op->kind != OP_MATRIX_ASYNC || config->tensor_async))
-        return true;
-    enum param_id key = lacks_tma ? PARAM_tma_width : PARAM_tensor_async;
-    return fail(err, "%s at pc 0x%04x needs %s, but %s is 0 (%s)", op->name, op->pc,
-                lacks_tma ? "a TMA" : "warpgroup MMAs", params[key].key,
-                config->settings[key].place);
+    const struct {
+        const char *unit;
+        enum param_id key;
+        bool is_missing;
+    } needs[] = {
+        {"a TMA", PARAM_tma_width, op->kind == OP_COPY_BULK && !config->tma_width},
+        {"warpgroup MMAs", PARAM_tensor_async,
+         op->kind == OP_MATRIX_ASYNC && !config->tensor_async},
+        {"clusters", PARAM_cluster_max_blocks,
+         is_cluster_barrier(op) && config->cluster_max_blocks == 1},
+    };
+    for (size_t i = 0; i < COUNT_OF(needs); i++) {
+        const struct setting *setting = &config->settings[needs[i].key];
+        if (needs[i].is_missing)
+            return fail(err, "%s at pc 0x%04x needs %s, but %s is %s (%s)", op->name, op->pc,
+                        needs[i].unit, params[needs[i].key].key, setting->text, setting->place);
+    }
+    return true;
 }
 
 static bool set_timing(struct timed_op *timed, const struct config *config, struct error *err)
@@ -76,6 +97,7 @@ static bool set_timing(struct timed_op *timed, const struct config *config, stru
     timed->cause = (uint8_t)timing.cause;
     timed->action = (uint8_t)action_of(op, timing.pipe);
     timed->throttle = timing.pipe == PIPE_GLOBAL    ? STATE_lg_throttle
+                      : op->kind == OP_MATRIX_ASYNC ? STATE_gmma
                       : timing.cause == CAUSE_SHORT ? STATE_mio_throttle
                                                     : STATE_math_pipe_throttle;
     if (timing.lanes)
@@ -83,7 +105,7 @@ static bool set_timing(struct timed_op *timed, const struct config *config, stru
             divide_up((uint64_t)WARP_LANES * config->sm_subcores * TICKS_PER_CYCLE, timing.lanes);
     else if (timing.pipe == PIPE_UNIFORM)
         timed->ticks = (uint64_t)config->uniform_interval * TICKS_PER_CYCLE;
-    else if (timing.pipe == PIPE_TENSOR && !tensor_ticks(config, op, &timed->ticks, err))
+    else if (timing.pipe == PIPE_TENSOR && !tensor_set_ticks(timed, config, err))
         return false;
 
     /* No result is ready before its last lane has been through the pipe. */
@@ -177,7 +199,8 @@ bool program_build(struct program *program, const struct config *config,
         timed->index = i;
         program->needs_waits |= op_has_value(op) || op->kind == OP_COPY_ASYNC ||
                                 op->kind == OP_MATRIX_ASYNC || op->kind == OP_GROUP_COMMIT ||
-                                op->kind == OP_GROUP_WAIT;
+                                op->kind == OP_GROUP_WAIT || op->kind >= OP_COPY_BULK;
+        program->has_cluster_barrier |= is_cluster_barrier(op);
         timed->reads_fresh = bank_reads(op, NULL, config->sm_register_banks);
         timed->reads_after_previous = bank_reads(op, i ? op - 1 : NULL, config->sm_register_banks);
         if (!check_units(config, op, err) || !set_timing(timed, config, err))

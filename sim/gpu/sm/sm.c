@@ -28,13 +28,21 @@ static void prefetch(const struct sm *sm, sim_time end)
         }
     }
     for (size_t i = replies->head, due = inbox_due(replies, end); i < due; i++) {
-        if (replies->items[i].kind == MSG_DATA) {
+        if (replies->items[i].kind == MSG_DATA && replies->items[i].id < TMA_ID) {
             uint16_t load = misses_prefetch(&sm->lsu.misses, replies->items[i].id)->id;
             const struct warp *warp = sm->lsu.loads[load].warp;
             host_prefetch(warp, sizeof *warp);
             __builtin_prefetch(warp->slots);
         }
     }
+}
+
+static void take_order(struct sm *sm, const struct message *order)
+{
+    if (order->kind == MSG_NEIGHBOUR)
+        sm->neighbours[order->rank] = order->id;
+    else
+        block_start(sm, order);
 }
 
 static sim_time run(struct unit *unit, struct worker *worker, sim_time end_time)
@@ -52,7 +60,7 @@ static sim_time run(struct unit *unit, struct worker *worker, sim_time end_time)
             return clock_time(clock, next);
         sm->now = next;
         for (; sm->next_block <= sm->now; sm->next_block = next_block(sm))
-            block_start(sm, inbox_pop(&unit->inboxes[LANE_REQUEST]));
+            take_order(sm, inbox_pop(&unit->inboxes[LANE_REQUEST]));
         subcores_run(sm, min_u64(end, sm->next_block));
     }
 }
@@ -64,12 +72,14 @@ static void destroy(struct unit *unit)
         if (sm->blocks[i].streams)
             sm->blocks[i].close(sm->blocks[i].streams);
         free(sm->blocks[i].mbarriers.items);
+        free(sm->blocks[i].late_arrivals.items);
+        table_free(&sm->blocks[i].signals);
         free(sm->blocks[i].slots.items);
         free(sm->blocks[i].waits.items);
     }
     lsu_free(&sm->lsu);
     free(sm->blocks);
-
+    free(sm->tma.copies);
     free(sm->warps);
     free(sm->cores);
     free(sm);
@@ -92,7 +102,8 @@ struct unit *sm_create(const struct chip *chip, unsigned index)
     sm->warps = calloc_aligned(warps, sizeof *sm->warps);
 
     sm->blocks = calloc(config->sm_max_blocks, sizeof *sm->blocks);
-    if (!sm->cores || !sm->warps || !sm->blocks || !lsu_init(sm)) {
+    sm->tma.copies = malloc(TMA_QUEUE * sizeof *sm->tma.copies);
+    if (!sm->cores || !sm->warps || !sm->blocks || !sm->tma.copies || !lsu_init(sm)) {
         destroy(&sm->unit);
         return NULL;
     }

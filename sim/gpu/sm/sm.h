@@ -2,12 +2,14 @@
 #ifndef GPUSIM_GPU_SM_SM_H
 #define GPUSIM_GPU_SM_SM_H
 
+#include "base/table.h"
 #include "gpu/chip.h"
 #include "gpu/sm/coalesce.h"
 #include "gpu/sm/scheduler.h"
+#include "gpu/sm/tma.h"
 #include "memory/misses.h"
 
-enum { MAX_SUBCORES = 16, WHEEL_SLOTS = 64, GROUP_RING = 32 };
+enum { MAX_SUBCORES = 16, WHEEL_SLOTS = 64, GROUP_RING = 32, BANK_BYTES = 4 };
 
 /* A scoreboard slot holds (cycle << CAUSE_BITS | cause), so the latest also says why. */
 #define RESULT_PENDING ((int64_t)NEVER | CAUSE_LONG)
@@ -16,12 +18,18 @@ enum { MAX_SUBCORES = 16, WHEEL_SLOTS = 64, GROUP_RING = 32 };
 enum wait {
     WAIT_NONE,
     WAIT_REGISTERS,
-    WAIT_BARRIER,
-    WAIT_MBARRIER,
     WAIT_FENCE,
     WAIT_GROUP,
-    WAIT_POLL,
+    WAIT_TMA, /* for a place in its queue */
     WAIT_DRAIN,
+    WAIT_BARRIER,
+    FIRST_WAIT_FOR_WARPS = WAIT_BARRIER, /* from here on, it takes another warp to end the wait */
+    WAIT_MBARRIER,
+    WAIT_COPIES, /* on an mbarrier that copies complete */
+    WAIT_CLUSTER,
+    WAIT_POLL,
+    WAIT_SHARED_POLL,
+    WAIT_MORE_REGISTERS,
 };
 
 struct group {
@@ -48,11 +56,32 @@ static inline void groups_commit(struct groups *groups)
     groups->open = (struct group){0};
 }
 
-/* Only kernels with asynchronous groups, mbarriers or polls have these. */
+/* Adds an asynchronous op to the open group, and gives that group's number. */
+static inline uint32_t groups_join(struct groups *groups, const struct op *op)
+{
+    const uint32_t number = groups->committed;
+    groups->open.pending++;
+    if (op->flags & OP_COMMITS)
+        groups_commit(groups);
+    return number;
+}
+
+static inline void groups_leave(struct groups *groups, uint32_t number, uint64_t done)
+{
+    struct group *group = group_numbered(groups, number);
+    group->pending--;
+    group->done = max_u64(group->done, done);
+}
+
+/* Only kernels with asynchronous ops, or waits that go beyond plain barriers, have these. */
 struct warp_waits {
     struct groups groups[GROUP_KIND_COUNT];
-    uint64_t address;
+    uint64_t address; /* this and `value` are the present op's */
     uint32_t value;
+    uint32_t copies_begun, copies_ended; /* OP_COPY_ASYNCs */
+    uint64_t copies_done;                /* when the latest of those that have ended lands */
+    uint32_t cluster_arrivals, cluster_lanes;
+    int32_t extra_registers; /* for each thread, beyond the launch's */
 };
 
 struct warp {
@@ -71,8 +100,9 @@ struct warp {
     struct subcore *core;
     struct warp_waits *waits;
     uint64_t started, waiting_since;
-    uint32_t accesses; /* in the global queue, or loading */
-    uint32_t stores;   /* not yet acknowledged; inherited by the slot's next warp */
+    uint16_t accesses; /* in the global queue, or loading */
+    uint16_t bulk_copies;
+    uint32_t stores; /* not yet acknowledged; inherited by the slot's next warp */
     uint32_t barrier_lanes;
     uint8_t wait, slot, index_in_block, barrier;
 };
@@ -99,6 +129,7 @@ struct subcore {
     uint64_t banks_as_of, held_until, held; /* `held` is a running total, like a pipe's `closed` */
     struct scheduler_view view;
     struct cover memory_wait;
+    uint64_t hidden_until; /* cycles before this are already counted as hiding that wait */
     struct warp *warps;
     struct pipe_state pipes[PIPE_COUNT];
     uint64_t wheel[WHEEL_SLOTS]; /* sleeping warps, by their ready cycle modulo the size */
@@ -116,24 +147,84 @@ struct barrier {
 };
 
 struct mbarrier {
-    uint64_t address;
     int64_t arrivals_left, bytes_left;
-    uint32_t arrivals, phase, waiting;
+    uint64_t updated_at, phase_began; /* either may be ahead of the SM's time */
+    uint32_t address, arrivals, waiting;
+    bool initialised, phase, awaits_copies;
 };
+
+/* An arrival at an mbarrier that is held until its warp's earlier copies have landed. */
+struct late_arrival {
+    const struct warp *warp;
+    uint32_t address, value, flags;
+    uint32_t copies_before, copies_left;
+};
+
+/* One block's view of its cluster. Without clusters, a block is a cluster of one. */
+struct cluster {
+    uint64_t key; /* plus a rank, this names a block among all launches */
+    uint8_t size, rank;
+    bool has_barrier;
+    uint32_t announced; /* barriers that it has said that all its warps have reached */
+    uint32_t waiting;
+    uint64_t released_at;
+    uint32_t heard[MAX_CLUSTER_BLOCKS]; /* what each block has announced */
+    uint16_t sms[MAX_CLUSTER_BLOCKS];
+};
+
+static inline uint32_t shared_offset(uint64_t address)
+{
+    return (uint32_t)(address % bit(SHARED_RANK_SHIFT));
+}
+
+/* The block that holds a shared address. One that names no block of the cluster is this one's. */
+static inline unsigned cluster_rank_of(const struct cluster *cluster, uint64_t address)
+{
+    uint64_t rank = (address >> SHARED_RANK_SHIFT) - 1;
+    return rank < cluster->size ? (unsigned)rank : cluster->rank;
+}
 
 struct resident_block {
     struct block *streams; /* NULL if this place is free */
     void (*close)(struct block *streams);
     uint64_t end;
     uint8_t job;
-    uint16_t alive, unfinished; /* warps with instructions left; those and the ones draining */
+    uint16_t unfinished; /* warps that are alive or draining */
+    /* Masks of its warps. Those that are alive have instructions left. */
+    uint32_t alive, polling, want_registers, have_set_registers;
     uint32_t barriers_in_use;
+    struct cluster cluster;
     struct barrier barriers[BARRIER_COUNT];
     ARRAY(struct mbarrier) mbarriers;
+    ARRAY(struct late_arrival) late_arrivals;
+    struct table signals; /* a shared address -> the writes to it that polls count */
     /* Its warps' state, packed to what this kernel needs. The memory is kept for the next block. */
     ARRAY(int64_t) slots;
     ARRAY(struct warp_waits) waits;
     struct warp *warps[MAX_BLOCK_WARPS];
+};
+
+static inline unsigned warps_expected(const struct resident_block *block,
+                                      const struct barrier *barrier)
+{
+    return barrier->expected ? barrier->expected : count_bits(block->alive);
+}
+
+/*
+ * A divergent warp comes to a barrier once for each path, and the first stands for the whole warp.
+ * `lanes` holds those that have come so far.
+ */
+static inline bool is_another_path(uint32_t *lanes, uint32_t mask)
+{
+    const bool again = *lanes && !(*lanes & mask);
+    *lanes = mask | (again ? *lanes : 0);
+    return again;
+}
+
+/* What an OP_COPY_ASYNC must do as it lands. */
+struct landing {
+    uint32_t group, number; /* the number counts its warp's copies */
+    uint32_t passes;        /* through the banks, to write shared memory */
 };
 
 /* A global or local instruction in the load/store queue. */
@@ -143,7 +234,7 @@ struct queued_access {
     uint64_t not_before;
     uint16_t passes;
     uint8_t line_count, repeats; /* see struct footprint */
-    uint32_t group;
+    struct landing landing;
     uint8_t signal_offset;
     struct queued_line {
         uint64_t line;
@@ -157,7 +248,8 @@ struct load {
     struct warp *warp;
     const struct timed_op *op;
     uint64_t done;
-    uint32_t parts_left, group;
+    uint32_t parts_left;
+    struct landing landing;
 };
 
 /* An access starts the cycle after it issues, and its first pass is part of the latency. */
@@ -171,9 +263,10 @@ static inline bool expects_data(const struct op *op)
 struct lsu {
     uint64_t next; /* the next cycle in which it has work */
     uint64_t banks_free, head_free, request_free, reply_free;
-    uint64_t next_reply;
+    uint64_t next_reply, next_peer, next_tma; /* `peer` is mail from other blocks */
     struct queued_access *queue;
     uint32_t queue_size, head, queued;
+    bool tma_has_work;
 
     /* Progress through the first queued access. */
     bool begun, stalled;
@@ -187,7 +280,29 @@ struct lsu {
     uint16_t *credits_used; /* for each slice */
     uint8_t request_cycles[LINE_SECTORS + 1], reply_cycles[LINE_SECTORS + 1];
     uint64_t carveout, newest_launch;
+    uint32_t spare_operand_bytes; /* see take_bank_bytes */
 };
+
+/* Queues for the banks behind L1 and shared memory. Gives the cycle of the first pass. */
+static inline uint64_t take_banks(struct lsu *lsu, uint64_t earliest, unsigned passes)
+{
+    uint64_t start = max_u64(lsu->banks_free, earliest);
+    lsu->banks_free = start + passes;
+    return start;
+}
+
+/*
+ * The same for a unit that streams `width` bytes in each pass. What its last pass had room for
+ * is kept in `spare`, and serves its next call. Gives the number of passes.
+ */
+static inline unsigned take_bank_bytes(struct lsu *lsu, uint64_t earliest, unsigned bytes,
+                                       unsigned width, uint32_t *spare)
+{
+    const unsigned passes = bytes > *spare ? (unsigned)divide_up(bytes - *spare, width) : 0;
+    *spare += passes * width - bytes;
+    take_banks(lsu, earliest, passes);
+    return passes;
+}
 
 struct sm {
     struct unit unit;
@@ -205,7 +320,16 @@ struct sm {
     unsigned block_count;
     uint64_t warps_launched;
     struct cover active;
+    struct tma tma;
+    uint16_t neighbours[MAX_CLUSTER_BLOCKS]; /* the SMs of the cluster that starts next */
 };
+
+/* Queues for the SM's outgoing port. Gives the cycle in which the message has left. */
+static inline uint64_t take_request_port(struct sm *sm, unsigned bytes)
+{
+    uint64_t cycles = bytes ? divide_up(bytes, sm->config->noc_request_width) : 1;
+    return sm->lsu.request_free = max_u64(sm->lsu.request_free, sm->now) + cycles;
+}
 
 static inline uint64_t sm_next_cycle(const struct sm *sm)
 {
@@ -257,6 +381,38 @@ void warp_drained(struct sm *sm, struct warp *warp);
 void sync_execute(struct sm *sm, struct warp *warp);
 void sync_warp_exited(struct sm *sm, struct resident_block *block, uint64_t cycle);
 void sync_check_wait(struct sm *sm, struct warp *warp); /* after one of its accesses ends */
+void sync_signal(struct sm *sm, struct resident_block *block, uint64_t address, uint64_t cycle);
+void resume_all(struct sm *sm, struct resident_block *block, uint32_t warps, uint64_t cycle);
+
+/* mbarrier.c. `kind` is an op's, and `flags` are an arrival's. */
+void mbarrier_execute(struct sm *sm, struct warp *warp);
+void mbarrier_update(struct sm *sm, struct resident_block *block, uint64_t address, unsigned kind,
+                     unsigned flags, uint32_t value, uint64_t cycle);
+void mbarrier_copy_ended(struct sm *sm, struct warp *warp, uint32_t number, uint64_t cycle);
+struct mbarrier *mbarrier_find(const struct resident_block *block, uint64_t address);
+
+/* cluster.c. cluster_access gives the cycle in which the access leaves the SM. */
+void cluster_join(struct sm *sm, struct resident_block *block, const struct message *start);
+void cluster_send(struct sm *sm, const struct resident_block *from, unsigned rank,
+                  struct message *message, uint64_t cycle);
+void cluster_take_message(struct sm *sm, const struct message *message);
+uint64_t cluster_access(struct sm *sm, struct warp *warp, unsigned rank, unsigned passes);
+void cluster_arrive(struct sm *sm, struct warp *warp);
+void cluster_wait(struct sm *sm, struct warp *warp);
+void cluster_announce(struct sm *sm, struct resident_block *block, uint64_t cycle);
+
+/* registers.c */
+void registers_set(struct sm *sm, struct warp *warp);
+void registers_grant(struct sm *sm, struct resident_block *block, uint64_t cycle);
+
+/* tma.c */
+void tma_issue(struct sm *sm, struct warp *warp);
+void tma_step(struct sm *sm);
+void tma_take_reply(struct sm *sm, const struct message *reply);
+void tma_take_delivery(struct sm *sm, struct resident_block *block, const struct message *data);
+
+/* tensor.c. Gives the cycle until which the MMA is reading its operands. */
+uint64_t tensor_issue_async(struct sm *sm, struct warp *warp);
 
 /* lsu.c. The first two return the cycle until which the sub-core's queue is full. */
 uint64_t lsu_issue_shared(struct sm *sm, struct warp *warp);

@@ -2,11 +2,10 @@
 #ifndef GPUSIM_GPU_SM_TENSOR_H
 #define GPUSIM_GPU_SM_TENSOR_H
 
-#include "config/config.h"
-#include "kernel/op.h"
+#include "gpu/sm/program.h"
 
-/* How long the op holds its sub-core's share of the Tensor Cores. Fails if they cannot run it. */
-bool tensor_ticks(const struct config *config, const struct op *op, uint64_t *ticks,
-                  struct error *err);
+/* Sets how long the op holds its sub-core's share of the Tensor Cores. Fails if they cannot run it.
+ */
+bool tensor_set_ticks(struct timed_op *timed, const struct config *config, struct error *err);
 
 #endif
