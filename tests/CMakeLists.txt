@@ -36,3 +36,6 @@ if(GPUSIM_SANITIZE MATCHES fuzzer-no-link)
   add_executable(fuzz $<TARGET_OBJECTS:fuzz_entry>)
   target_link_libraries(fuzz PRIVATE test_support -fsanitize=fuzzer)
 endif()
+
+add_executable(list_ops bench/list_ops.c)
+target_link_libraries(list_ops PRIVATE test_support)

@@ -1,4 +1,4 @@
-/* Turns PTX into the ops that a GPU would run, as ptxas does. docs/ptx.md describes the steps. */
+/* Turns PTX into the ops that a GPU would run, as ptxas does. See docs/lowering.md. */
 #ifndef GPUSIM_PTX_LOWER_LOWER_H
 #define GPUSIM_PTX_LOWER_LOWER_H
 

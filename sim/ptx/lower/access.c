@@ -1,0 +1,277 @@
+/* Selects the ops of loads, stores, atomics and asynchronous copies. */
+#include "ptx/lower/lowering.h"
+
+static const char *const access_names[][SPACE_COUNT] = {
+    {"", "LDG.E", "LDS", "LDL"},
+    {"", "STG.E", "STS", "STL"},
+    {"", "ATOMG.E", "ATOMS", "ATOM.E"},
+    {"", "RED.E", "ATOMS", "ATOM.E"},
+};
+
+static unsigned legal_width(uint64_t bytes)
+{
+    unsigned width = 1;
+    while (width < bytes && width < MAX_WIDTH)
+        width *= 2;
+    return width;
+}
+
+static void set_width(struct op *op, enum space space, unsigned width)
+{
+    static const char *const suffixes[] = {".U8", ".U16", "", ".64", ".128", ".256"};
+    op->space = (uint8_t)space;
+    op->width = (uint8_t)width;
+    extend_name(op, suffixes[lowest_bit(width)]);
+}
+
+/* Only a global address needs its upper half. */
+static struct run address_run(struct lowering *l, const struct ptx_instruction *in,
+                              unsigned operand, bool is_wide)
+{
+    return part_of(value_run(l, ptx_value(in, operand, 0)), 0, is_wide ? 2 : 1);
+}
+
+void emit_fence(struct lowering *l, const struct ptx_instruction *in)
+{
+    const bool in_block = ptx_has(in, MOD_CTA);
+    struct op *op = begin_op(l, OP_FENCE, ptx_has(in, MOD_SC) ? "MEMBAR.SC" : "MEMBAR.ALL");
+    extend_name(op, in_block ? ".CTA" : ptx_has(in, MOD_SYS) ? ".SYS" : ".GPU");
+    op->flags = in_block ? OP_BLOCK_SCOPE : 0;
+    if (!in_block)
+        begin_op(l, OP_NOP, "ERRBAR");
+}
+
+static bool bypasses_l1(const struct ptx_instruction *in)
+{
+    return ptx_has(in, MOD_CG) || ptx_has(in, MOD_CV) || ptx_is_ordered(in);
+}
+
+/* Elements smaller than a word share registers, so each but the first takes a permute. */
+static void permute_elements(struct lowering *l, const struct ptx_instruction *in, unsigned operand,
+                             struct run packed)
+{
+    const unsigned bits = ptx_types[in->types[0]].bits;
+    for (unsigned i = 0; i < ptx_length(in, operand); i++) {
+        const struct run element = value_run(l, ptx_value(in, operand, i));
+        const struct run word = part_of(packed, i * bits / 32, 1);
+        if (i * bits % 32 == 0) {
+            emit_move(l, operand ? word : element, operand ? element : word);
+            continue;
+        }
+        begin_op(l, OP_INT, "PRMT");
+        add_result(l, operand ? word : element);
+        add_source(l, word);
+        add_source(l, operand ? element : (struct run){0});
+    }
+}
+
+static bool is_packed(const struct ptx_instruction *in, unsigned operand)
+{
+    return ptx_types[in->types[0]].bits < 32 && ptx_length(in, operand) > 1;
+}
+
+static struct run data_run(struct lowering *l, const struct ptx_instruction *in, unsigned operand,
+                           unsigned width)
+{
+    if (!is_packed(in, operand))
+        return vector_run(l, in, operand, (unsigned)divide_up(ptx_types[in->types[0]].bits, 32));
+    const struct run packed = new_run(l, (unsigned)divide_up(width, 4), FILE_GENERAL);
+    if (operand)
+        permute_elements(l, in, operand, packed);
+    return packed;
+}
+
+/* Fills the registers that a load names from those that it wrote. */
+static void spread_result(struct lowering *l, const struct ptx_instruction *in, struct run loaded)
+{
+    if (is_packed(in, 0)) {
+        permute_elements(l, in, 0, loaded);
+        return;
+    }
+    for (unsigned i = 0; ptx_types[in->types[0]].bits <= 32 && i < ptx_length(in, 0); i++) {
+        if (register_bits(l, in->values[i]) <= 32)
+            continue;
+        const struct run wide = value_run(l, in->values[i]);
+        uint32_t zero = 0;
+        if (!ptx_types[in->types[0]].is_signed) {
+            emit_move(l, part_of(wide, 1, 1), (struct run){&zero, 1});
+            continue;
+        }
+        begin_op(l, OP_INT, "SHF.R.S32.HI");
+        add_result(l, part_of(wide, 1, 1));
+        add_source(l, part_of(wide, 0, 1));
+    }
+}
+
+/* At a fixed address it is a constant, which most ops can read for themselves. */
+static void select_constant_load(struct lowering *l, const struct ptx_instruction *in,
+                                 unsigned width)
+{
+    const struct run address = address_run(l, in, 1, false);
+    if (!address.count || !address.words[0]) {
+        for (unsigned i = 0; i < ptx_length(in, 0); i++)
+            emit_move(l, value_run(l, in->values[i]), address);
+        return;
+    }
+    const struct run data = data_run(l, in, 0, width);
+    begin_op(l, OP_CONSTANT, width > 4 ? "LDC.64" : "LDC");
+    add_result(l, data);
+    add_source(l, address);
+    spread_result(l, in, data);
+}
+
+/* A GPU passes arguments in registers. */
+static void select_argument(struct lowering *l, const struct ptx_instruction *in)
+{
+    const unsigned operand = in->opcode != PTX_LD;
+    for (unsigned i = 0; i < ptx_length(in, operand); i++) {
+        const struct run data = value_run(l, ptx_value(in, operand, i));
+        for (unsigned word = 0; word < data.count; word++) {
+            begin_op(l, OP_INT, "MOV");
+            (operand ? add_source : add_result)(l, part_of(data, word, 1));
+            newest_op(l)->is_pure = !operand;
+        }
+    }
+}
+
+struct transfer {
+    struct run result, address, data[2];
+    unsigned width, row; /* in `access_names` */
+    enum space first_space, last_space;
+};
+
+static void emit_access(struct lowering *l, const struct ptx_instruction *in,
+                        const struct transfer *access)
+{
+    static const uint8_t kinds[] = {OP_LOAD, OP_STORE, OP_ATOMIC, OP_ATOMIC};
+    const size_t first = l->ops.count;
+    for (enum space space = access->first_space;
+         ptx_has(in, MOD_POLLS) && space <= access->last_space && space != SPACE_LOCAL; space++) {
+        set_width(begin_op(l, OP_POLL, "POLL"), space, access->width);
+        add_source(l, access->address);
+        newest_op(l)->shares_pc = l->ops.count > first + 1;
+    }
+    for (enum space space = access->first_space; space <= access->last_space; space++) {
+        struct op *op = begin_op(l, kinds[access->row], access_names[access->row][space]);
+        set_width(op, space, access->width);
+        if (space == SPACE_GLOBAL && op->kind != OP_ATOMIC && bypasses_l1(in)) {
+            op->flags |= OP_BYPASS_L1;
+            extend_name(op, ".STRONG.GPU");
+        }
+        if (op->kind != OP_LOAD && ptx_has(in, MOD_SIGNALS))
+            op->flags |= OP_SIGNALS;
+        add_result(l, access->result);
+        add_source(l, access->address);
+        add_source(l, access->data[0]);
+        add_source(l, access->data[1]);
+        newest_op(l)->shares_pc = l->ops.count > first + 1;
+    }
+}
+
+static void select_ordinary(struct lowering *l, const struct ptx_instruction *in)
+{
+    const bool has_result = in->opcode == PTX_LD || in->opcode == PTX_ATOM;
+    const bool is_async = in->opcode == PTX_ST_ASYNC || in->opcode == PTX_RED_ASYNC;
+    const enum ptx_space space = is_async ? IN_SHARED : in->spaces[0];
+    const uint64_t elements = max_u64(ptx_length(in, !has_result), 1);
+    struct transfer access = {
+        .width = legal_width(divide_up(ptx_types[in->types[0]].bits, 8) * elements),
+        .row = in->opcode == PTX_ST_ASYNC    ? 1
+               : in->opcode == PTX_RED_ASYNC ? 3
+                                             : (unsigned)(in->opcode - PTX_LD)};
+    if (space == IN_FRAME && access.row < 2) {
+        select_argument(l, in);
+        return;
+    }
+    if ((space == IN_CONST || space == IN_PARAM) && in->opcode == PTX_LD) {
+        select_constant_load(l, in, access.width);
+        return;
+    }
+    access.first_space = access.last_space = space == IN_SHARED || space == IN_CLUSTER
+                                                 ? SPACE_SHARED
+                                             : space == IN_LOCAL ? SPACE_LOCAL
+                                                                 : SPACE_GLOBAL;
+    if (space == IN_GENERIC)
+        access.last_space = access.row < 2 ? SPACE_LOCAL : SPACE_SHARED;
+    if (in->opcode == PTX_ATOM && ptx_length(in, 0) == 1 && in->values[0].kind == VALUE_NONE)
+        access.row = 3;
+    else if (has_result)
+        access.result = data_run(l, in, 0, access.width);
+    access.address = address_run(l, in, has_result, access.first_space == SPACE_GLOBAL);
+    access.data[0] = data_run(l, in, has_result + 1U, access.width);
+    if (in->opcode == PTX_ATOM)
+        access.data[1] = data_run(l, in, 3, access.width);
+
+    if (!is_async && (ptx_has(in, MOD_RELEASE) || ptx_has(in, MOD_ACQ_REL)))
+        emit_fence(l, in);
+    emit_access(l, in, &access);
+    if ((ptx_has(in, MOD_ACQUIRE) || ptx_has(in, MOD_ACQ_REL)) && !ptx_has(in, MOD_CTA)) {
+        begin_op(l, OP_NOP, "CCTL.IVALL"); /* later accesses wait behind it */
+        add_source(l, access.result);
+    }
+    if (access.result.count)
+        spread_result(l, in, access.result);
+    if (is_async) {
+        const struct run barrier = address_run(l, in, 2, false);
+        set_width(begin_op(l, OP_MBARRIER_COMPLETE, "SYNCS.COMPLETE"), SPACE_SHARED, 8);
+        add_source(l, barrier);
+        newest_op(l)->shares_pc = true;
+    }
+}
+
+static void select_copy(struct lowering *l, const struct ptx_instruction *in)
+{
+    const struct run to = address_run(l, in, 0, false), from = address_run(l, in, 1, true);
+    struct run wanted = part_of(value_run(l, ptx_value(in, 3, 0)), 0, 1);
+    if (register_bits(l, ptx_value(in, 3, 0)) > 1) {
+        const struct run size = wanted;
+        wanted = new_run(l, 1, FILE_PREDICATE);
+        begin_op(l, OP_INT, "ISETP");
+        add_result(l, wanted);
+        add_source(l, size);
+    }
+    struct op *op = begin_op(l, OP_COPY_ASYNC, bypasses_l1(in) ? "LDGSTS.E.BYPASS" : "LDGSTS.E");
+    set_width(op, SPACE_GLOBAL, legal_width(ptx_value(in, 2, 0).constant));
+    op->flags = bypasses_l1(in) ? OP_BYPASS_L1 : 0;
+    add_source(l, to);
+    add_source(l, from);
+    add_source(l, wanted);
+}
+
+/* The TMA takes all that it needs from a run of uniform registers. */
+static void select_bulk(struct lowering *l, const struct ptx_instruction *in)
+{
+    enum { MOST_WORDS = 12 };
+    static const char *const names[BULK_KIND_COUNT][2] = {{"UBLKCP.S.G", "UTMALDG"},
+                                                          {"UBLKCP.G.S", "UTMASTG"},
+                                                          {"UBLKRED", "UTMAREDG"},
+                                                          {"UBLKPF", "UTMAPF"},
+                                                          {"UBLKCP.S.S", "UBLKCP.S.S"}};
+    const enum bulk_kind kind = in->opcode == PTX_BULK_PREFETCH ? BULK_PREFETCH
+                                : in->spaces[0] != IN_GLOBAL
+                                    ? (in->spaces[1] == IN_GLOBAL ? BULK_LOAD : BULK_SHARED)
+                                : in->opcode == PTX_BULK_REDUCE ? BULK_REDUCE
+                                                                : BULK_STORE;
+    const unsigned count = (unsigned)min_u64(ptx_value_count(in), MOST_WORDS);
+    const struct run arguments = new_run(l, count, FILE_UNIFORM);
+    for (unsigned i = 0; i < count; i++)
+        emit_move(l, part_of(arguments, i, 1), value_run(l, in->values[i]));
+    struct op *op = begin_op(l, OP_COPY_BULK, names[kind][ptx_has(in, MOD_TENSOR)]);
+    op->space = SPACE_GLOBAL;
+    op->width = 16;
+    op->arg[0] = kind;
+    add_source(l, arguments);
+}
+
+bool select_access(struct lowering *l, const struct ptx_instruction *in)
+{
+    if (in->opcode >= PTX_LD && in->opcode <= PTX_RED_ASYNC)
+        select_ordinary(l, in);
+    else if (in->opcode == PTX_CP_ASYNC)
+        select_copy(l, in);
+    else if (in->opcode >= PTX_BULK && in->opcode <= PTX_BULK_PREFETCH)
+        select_bulk(l, in);
+    else
+        return false;
+    return true;
+}

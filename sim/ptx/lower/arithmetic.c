@@ -1,0 +1,275 @@
+/* Selects the ops of instructions that work on registers alone, mostly from recipes.def. */
+#include <ctype.h>
+
+#include "ptx/lower/lowering.h"
+
+/* Narrower integers are held in 32 bits. */
+enum type_class {
+    PRED = 1,
+    U32 = 2,
+    S32 = 4,
+    I64 = 8,
+    HALF = 16,
+    F32 = 32,
+    F64 = 64,
+    I32 = U32 | S32,
+    ANY = 127,
+};
+
+/* A modifier, or one of these. */
+enum condition {
+    ALWAYS = MOD_COUNT,
+    BY_CONSTANT,
+    BY_POWER_OF_TWO,
+    KEEPS_HIGH_HALF,
+    FAST_BY_CONSTANT,
+    FAST_FLUSHING,
+    PACKED,
+};
+#define IF(modifier) MOD_##modifier
+
+static const struct recipe {
+    uint8_t opcode, types, condition;
+    const char *ops;
+} recipes[] = {
+#define RECIPE(opcode, types, condition, ops) {PTX_##opcode, types, condition, ops},
+#include "ptx/lower/recipes.def"
+#undef RECIPE
+};
+
+/* By the start of an op's name; the first that fits wins, and the rest are OP_INT. */
+static const struct {
+    const char *prefix;
+    uint8_t kind, flops;
+} pipes[] = {
+    {"FFMA", OP_FP32, 2},    {"FADD.SIGN", OP_FP32, 0},    {"FADD", OP_FP32, 1},
+    {"FMUL", OP_FP32, 1},    {"HFMA2", OP_FP16, 4},        {"HADD2.", OP_FP16, 0},
+    {"HADD2", OP_FP16, 2},   {"HMUL2", OP_FP16, 2},        {"H", OP_FP16, 0},
+    {"DFMA", OP_FP64, 2},    {"DADD.SIGN", OP_FP64, 0},    {"DSETP", OP_FP64, 0},
+    {"D", OP_FP64, 1},       {"IMAD", OP_INT_MULTIPLY, 0}, {"IDP", OP_INT_MULTIPLY, 0},
+    {"MUFU", OP_SFU, 0},     {"POPC", OP_SFU, 0},          {"FLO", OP_SFU, 0},
+    {"BREV", OP_SFU, 0},     {"F2FP", OP_INT, 0},          {"I2FP", OP_INT, 0},
+    {"F2", OP_SFU, 0},       {"I2F", OP_SFU, 0},           {"FRND", OP_SFU, 0},
+    {"SHFL", OP_SHUFFLE, 0}, {"MATCH", OP_SHUFFLE, 0},     {"REDUX", OP_SHUFFLE, 0},
+    {"MOVM", OP_SHUFFLE, 0}, {"NOP", OP_NOP, 0},           {"BS", OP_NOP, 0},
+    {"BPT", OP_NOP, 0},      {"WARP", OP_NOP, 0},          {"CCTL", OP_NOP, 0},
+    {"SYNCS", OP_NOP, 0},
+};
+
+static enum type_class class_of(enum ptx_type type)
+{
+    const struct ptx_type_info *info = &ptx_types[type];
+    if (type == TYPE_PRED)
+        return PRED;
+    if (info->is_float)
+        return info->bits == 64 ? F64 : info->bits == 32 && info->parts == 1 ? F32 : HALF;
+    return info->bits >= 64 ? I64 : info->is_signed ? S32 : U32;
+}
+
+/* Opcodes that cost the same share their rows. */
+static enum ptx_opcode family_of(const struct ptx_instruction *in)
+{
+    switch (in->opcode) {
+    case PTX_SUB:
+        return PTX_ADD;
+    case PTX_SUBC:
+        return PTX_ADDC;
+    case PTX_FMA:
+        return PTX_MAD;
+    case PTX_MAX:
+        return PTX_MIN;
+    case PTX_OR:
+    case PTX_XOR:
+    case PTX_NOT:
+        return PTX_AND;
+    case PTX_ABS:
+        return ptx_types[in->types[0]].is_float ? PTX_NEG : PTX_ABS;
+    default:
+        return in->opcode;
+    }
+}
+
+static bool meets(const struct ptx_instruction *in, unsigned condition)
+{
+    const struct ptx_value b = ptx_value(in, 2, 0);
+    const bool is_constant = b.kind == VALUE_CONSTANT;
+    switch (condition) {
+    case ALWAYS:
+        return true;
+    case BY_CONSTANT:
+        return is_constant && b.constant <= UINT32_MAX;
+    case BY_POWER_OF_TWO:
+        return is_constant && !(b.constant & (b.constant - 1));
+    case KEEPS_HIGH_HALF:
+        return is_constant && b.constant >> 32 == (in->opcode == PTX_AND ? UINT32_MAX : 0);
+    case FAST_BY_CONSTANT:
+        return is_constant && (ptx_has(in, MOD_APPROX) || ptx_has(in, MOD_FULL));
+    case FAST_FLUSHING:
+        return ptx_has(in, MOD_APPROX) && ptx_has(in, MOD_FTZ);
+    case PACKED:
+        return ptx_types[in->types[0]].parts > 1;
+    default:
+        return ptx_has(in, condition);
+    }
+}
+
+/* What each letter of a recipe stands for. */
+struct bindings {
+    struct run of['z' - 'A' + 1];
+};
+
+static struct run *bound(struct bindings *bindings, char letter)
+{
+    return &bindings->of[letter - 'A'];
+}
+
+static struct run take_operand(struct lowering *l, struct bindings *bindings, const char **text,
+                               bool is_result)
+{
+    const char letter = *(*text)++;
+    if (letter == '#')
+        return value_run(l, (struct ptx_value){.kind = VALUE_CONSTANT});
+    struct run *run = bound(bindings, letter);
+    if (is_result && letter != 'd' && letter != 'e')
+        *run = new_run(l, isupper(letter) ? 2 : 1,
+                       letter == 'p' || letter == 'q' ? FILE_PREDICATE : FILE_GENERAL);
+    return isdigit(**text) ? part_of(*run, (unsigned)(*(*text)++ - '0'), 1) : *run;
+}
+
+static void begin_named(struct lowering *l, const char *name, size_t length)
+{
+    struct op *op = begin_op(l, OP_INT, "");
+    memcpy(op->name, name, length);
+    for (size_t i = 0; i < COUNT_OF(pipes); i++) {
+        const char *prefix = pipes[i].prefix;
+        if (prefix[0] == name[0] && strncmp(name, prefix, strlen(prefix)) == 0) {
+            op->kind = pipes[i].kind;
+            op->flops = pipes[i].flops;
+            break;
+        }
+    }
+    newest_op(l)->is_pure = op->kind != OP_NOP;
+    newest_op(l)->is_move = strcmp(op->name, "MOV") == 0;
+}
+
+static void follow_recipe(struct lowering *l, struct bindings *bindings, const char *text)
+{
+    while (*text) {
+        const size_t length = strcspn(text, " ");
+        const char *results = text + length, *at = strchr(text, '=') + 1;
+        begin_named(l, text, length);
+
+        /* A spare register is a new one each time that it is written, so sources come first. */
+        struct run sources[OP_MAX_READS];
+        unsigned count = 0;
+        while (*at == ' ') {
+            at++;
+            sources[count++] = take_operand(l, bindings, &at, false);
+        }
+        while (*++results != '=')
+            add_result(l, take_operand(l, bindings, &results, true));
+        for (unsigned i = 0; i < count; i++)
+            add_source(l, sources[i]);
+        struct machine_op *op = newest_op(l);
+        op->is_move = op->is_move && op->written == 1 && op->total == 3;
+        text = *at ? at + 2 : at;
+    }
+}
+
+static const char *integer_conversion(const struct ptx_instruction *in)
+{
+    const struct ptx_type_info *to = &ptx_types[in->types[0]], *from = &ptx_types[in->types[1]];
+    if (ptx_has(in, MOD_SAT) || ptx_has(in, MOD_PACK))
+        return "I2I d0 = a0 b c";
+    if (to->bits <= from->bits)
+        return to->bits == 64 ? "MOV d0 = a0; MOV d1 = a1" : "MOV d0 = a0";
+    if (to->bits < 64)
+        return "PRMT d0 = a0 #";
+    if (from->bits < 32)
+        return "PRMT d0 = a0 #; SHF.R.S32.HI d1 = d0 #";
+    return from->is_signed ? "SHF.R.S32.HI d1 = a0 #; MOV d0 = a0" : "MOV d0 = a0; MOV d1 = #";
+}
+
+static const char *conversion(const struct lowering *l, const struct ptx_instruction *in)
+{
+    const enum ptx_type to = in->types[0], from = in->types[1];
+    if (!ptx_types[to].is_float)
+        return ptx_types[from].is_float ? "F2I d = a" : integer_conversion(in);
+    if (!ptx_types[from].is_float)
+        return l->program->module->target >= 86 && to == TYPE_F32 && ptx_types[from].bits == 32
+                   ? "I2FP d = a"
+                   : "I2F d = a";
+    if (ptx_choice(in, MOD_RNI, MOD_RPI) != MOD_COUNT)
+        return "FRND d = a";
+    if (to == TYPE_F64 || from == TYPE_F64)
+        return "F2F d = a";
+    if (to == TYPE_TF32)
+        return "FSETP p = a #; IADD3 d = a # p";
+    if (to != TYPE_F32)
+        return "F2FP d = a b";
+    return from == TYPE_F32   ? "FADD.SIGN d = a"
+           : from == TYPE_F16 ? "HADD2.F32 d = a"
+                              : "PRMT d = a #";
+}
+
+static const char *recipe_for(const struct lowering *l, const struct ptx_instruction *in)
+{
+    if (in->opcode == PTX_CVT)
+        return conversion(l, in);
+    if (in->opcode == PTX_CVTA)
+        return in->spaces[0] == IN_GLOBAL || ptx_has(in, MOD_TO) ? "MOV d0 = a0; MOV d1 = a1"
+                                                                 : "MOV d0 = a0; MOV d1 = #";
+    const enum ptx_opcode family = family_of(in);
+    const enum type_class type = class_of(in->types[0]);
+    for (const struct recipe *row = recipes; row < recipes + COUNT_OF(recipes); row++)
+        if (row->opcode == family && (row->types & type) && meets(in, row->condition))
+            return row->ops;
+    return "NOP =";
+}
+
+/* Whole words only move. Smaller pieces are permuted into place, two at a time. */
+static void select_move(struct lowering *l, const struct ptx_instruction *in)
+{
+    const unsigned results = ptx_length(in, 0), sources = ptx_length(in, 1);
+    const unsigned pieces = (unsigned)max_u64(max_u64(results, sources), 1);
+    const unsigned bits = (unsigned)max_u64(ptx_types[in->types[0]].bits / pieces, 1);
+    const struct run whole = value_run(l, ptx_value(in, results > 1, 0));
+    for (unsigned i = 0; i < pieces; i++) {
+        const struct run piece = value_run(l, ptx_value(in, results <= 1, i));
+        const struct run part = part_of(whole, i * bits / 32, (unsigned)divide_up(bits, 32));
+        if (results > 1 && i * bits % 32 == 0) {
+            emit_move(l, piece, part);
+        } else if (results <= 1 && (bits >= 32 || pieces == 1)) {
+            emit_move(l, part, piece);
+        } else if (results > 1 || i * bits % 32) {
+            const struct run below = results > 1            ? (struct run){0}
+                                     : i * bits % 32 > bits ? part
+                                                            : value_run(l, ptx_value(in, 1, i - 1));
+            begin_op(l, OP_INT, "PRMT");
+            add_result(l, results > 1 ? piece : part);
+            add_source(l, below);
+            add_source(l, results > 1 ? part : piece);
+        }
+    }
+}
+
+void select_arithmetic(struct lowering *l, const struct ptx_instruction *in)
+{
+    if (in->opcode == PTX_MOV) {
+        select_move(l, in);
+        return;
+    }
+    struct bindings bindings = {0};
+    const unsigned first = ptx_opcodes[in->opcode].operands[0] == 'd';
+    for (unsigned i = 0; i < 2 && i < ptx_result_count(in); i++)
+        *bound(&bindings, "de"[i]) = value_run(l, in->values[i]);
+    for (unsigned i = 0; i < 4 && first + i < in->operand_count; i++)
+        *bound(&bindings, "abcf"[i]) = value_run(l, ptx_value(in, first + i, 0));
+    const size_t first_op = l->ops.count;
+    follow_recipe(l, &bindings, recipe_for(l, in));
+
+    /* The pipe works on pairs, but half of a lone value's work is not the kernel's. */
+    for (size_t i = first_op; i < l->ops.count; i++)
+        if (l->ops.items[i].op.kind == OP_FP16 && ptx_types[in->types[0]].parts == 1)
+            l->ops.items[i].op.flops /= 2;
+}
