@@ -1,0 +1,35 @@
+/* What the set-ups of the operators, lessons and microbenchmarks share. */
+#ifndef GPUSIM_WORKLOAD_OPERATORS_H
+#define GPUSIM_WORKLOAD_OPERATORS_H
+
+#include "base/bits.h"
+#include "workload/workload.h"
+
+enum { WIDEST_ACCESS = 16 }; /* bytes */
+
+#define DTYPE_KEY(preset) \
+    CHOICE_KEY("dtype", preset, "fp32 fp16 bf16", "How numbers are stored. Arithmetic is fp32.")
+#define MATRIX_KEYS                                 \
+    COUNT_KEY("rows", "1024", 1, 1 << 30, "Rows."), \
+        COUNT_KEY("cols", "1024", 1, 1 << 30, "Elements in each row."), DTYPE_KEY("fp32")
+
+static inline uint64_t element_bytes(enum number_type type)
+{
+    return numbers_bytes(type, 1);
+}
+
+struct typed_name {
+    char text[64];
+};
+
+/* The name of a kernel that is stamped for each type, as in softmax_long_fp16. */
+static inline struct typed_name typed_name(const char *stem, const char *variant,
+                                           enum number_type type)
+{
+    struct typed_name name;
+    snprintf(name.text, sizeof name.text, "%s%s%s_%s", stem, *variant ? "_" : "", variant,
+             number_formats[type].name);
+    return name;
+}
+
+#endif
