@@ -1,0 +1,28 @@
+/* Turns the user's CUDA into PTX, with nvcc or else clang. */
+#ifndef GPUSIM_WORKLOAD_COMPILE_H
+#define GPUSIM_WORKLOAD_COMPILE_H
+
+#include <stdint.h>
+
+#include "base/error.h"
+
+struct compiled {
+    char *ptx;
+    char *log; /* what ptxas said of each kernel, or NULL */
+};
+
+/*
+ * `cuda` is the text of the file at `path`, and `target` is such as "sm_80". The compiler's own
+ * messages go to standard error. The caller frees `out` in any case.
+ */
+bool compile_cuda(const char *path, const char *cuda, const char *target, struct compiled *out,
+                  struct error *err);
+void compiled_free(struct compiled *compiled);
+
+/* By the kernel's mangled name; 0 if not known. */
+uint32_t compiled_registers(const struct compiled *compiled, const char *kernel);
+
+/* A whole text file, without any byte-order mark, for the caller to free. */
+char *source_read(const char *path, struct error *err);
+
+#endif
