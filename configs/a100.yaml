@@ -71,7 +71,7 @@ tma:
   bank_width: 256 B              # a pass; assumed; unused
   issue: 48 cycles               # assumed; unused
   latency: 54 cycles             # assumed; unused
-  requests: 224                  # requests; assumed; unused
+  requests: 512                  # requests; assumed; unused
 
 cluster:
   max_blocks: 1                  # blocks; no clusters; vendor [PX]

@@ -67,11 +67,11 @@ tensor:
   fp8_fraction_bits: 13          # bits; measured [MS]
 
 tma:
-  width: 128 B                   # a cycle; measured [LM]
+  width: 107 B                   # a cycle; measured from L2 [LM]
   bank_width: 256 B              # a pass; assumed: with 128 B, the best GEMMs would need every pass
   issue: 48 cycles               # measured [LM]
   latency: 54 cycles             # derived: a small copy from L2 takes 340 [LM]
-  requests: 224                  # requests; derived: 107 B a cycle from L2 [LM]
+  requests: 512                  # requests; assumed, as for L1
 
 cluster:
   max_blocks: 16                 # blocks; vendor [PX], beyond the portable 8

@@ -3,41 +3,22 @@
 
 #include "support/support.h"
 
-static void check_all_ways(struct trace *trace, const char *settings, unsigned seed)
-{
-    static const struct engine_options ways[] = {
-        {.threads = 2},
-        {.threads = 7},
-        {.threads = 1, .window = 1},
-        {.threads = 2, .window = 13},
-        {.threads = 1, .every_cycle = true},
-    };
-    struct outcome *plain = run(trace, settings);
-    for (const struct engine_options *way = ways; way < ways + COUNT_OF(ways); way++) {
-        struct outcome *other = try_run(trace, settings, *way);
-        assert_ok(other->ok, other->err);
-        expect(same_results(plain, other),
-               "%s, seed %u: differs with %u threads, window %u, every cycle %d", settings, seed,
-               way->threads, way->window, way->every_cycle);
-        outcome_free(other);
-    }
-    outcome_free(plain);
-}
-
 static void threads_windows_and_idle_skipping_change_no_bit(void **state)
 {
     (void)state;
     /* Enough units are busy at once for the other threads to be called in. */
     struct trace *trace = mixed_trace(0, 30);
-    check_all_ways(trace,
-                   "h100 sm.count=15 l2.slices=14 hbm.channels=9 l2.size=100KiB run.warmup=1", 0);
+    outcome_free(run_all_ways(
+        trace, "h100 sm.count=15 l2.slices=14 hbm.channels=9 l2.size=100KiB run.warmup=1"));
     trace_close(trace);
 
     const char *more = getenv("GPUSIM_SEEDS");
     for (unsigned seed = 1; seed <= (more ? strtoul(more, NULL, 10) : 6); seed++) {
         trace = mixed_trace(seed, 4);
-        write_random_config("random.yaml", seed, trace);
-        check_all_ways(trace, "random.yaml", seed);
+        char path[32];
+        snprintf(path, sizeof path, "seed-%u.yaml", seed);
+        write_random_config(path, seed, trace);
+        outcome_free(run_all_ways(trace, path));
         trace_close(trace);
     }
 }

@@ -80,6 +80,7 @@ static void the_importer_survives_mutations(void **state)
         accepted += fuzz(fuzz_trace, kernel_in_form(&text_forms[i]), 120);
     write_mixed_trace(1, 1);
     accepted += fuzz(fuzz_trace, read_data("kernel-2"), 300);
+    accepted += fuzz(fuzz_trace, read_data("kernel-4"), 200);
     assert_in_range(accepted, 100, 1500);
 }
 
@@ -91,7 +92,7 @@ static void the_trace_reader_survives_mutations(void **state)
     struct output output;
     struct trace_writer writer = {0};
     write_mixed_trace(2, 1);
-    write_text("kernelslist.g", "MemcpyHtoD,0x0,300\nkernel-2\n");
+    write_text("kernelslist.g", "MemcpyHtoD,0x0,300\nkernel-2\nkernel-4\n");
     assert_ok(output_open(&output, "plain.bin", &err) &&
                   trace_writer_start(&writer, output.fd, "plain.bin", &err),
               err);

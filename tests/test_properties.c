@@ -26,18 +26,22 @@ static void check_conservation(const struct stats *stats, unsigned seed)
     SAME(instructions, stats->ops.states[STATE_selected]);
     SAME(threads, stats->ops.thread_instructions);
 
-    SAME(stats->ops.global_sectors,
-         c->l1_load_sectors + c->l1_store_sectors + c->l1_atomic_sectors);
-    SAME(c->l1_load_sectors - c->l1_load_hits - c->l1_load_merges, c->l2_read_sectors);
-    SAME(c->l1_store_sectors, c->l2_write_sectors);
-    SAME(c->l1_atomic_sectors, c->l2_atomic_sectors);
+    SAME(stats->ops.global_sectors, c->l1_load_sectors + c->l1_store_sectors +
+                                        c->l1_atomic_sectors + c->tma_read_sectors +
+                                        c->tma_write_sectors);
+    const uint64_t l1_reads = c->l1_load_sectors - c->l1_load_hits - c->l1_load_merges;
+    SAME(l1_reads + c->tma_read_sectors, c->l2_read_sectors);
+    SAME(c->l1_store_sectors + c->l1_atomic_sectors + c->tma_write_sectors,
+         c->l2_write_sectors + c->l2_atomic_sectors);
+    /* A bulk copy may write or reduce. */
+    assert_in_range(c->l2_atomic_sectors, c->l1_atomic_sectors,
+                    c->l1_atomic_sectors + c->tma_write_sectors);
     SAME(c->noc_request_bytes, SECTOR_BYTES * (c->l2_write_sectors + c->l2_atomic_sectors));
     SAME(c->l2_read_sectors + c->l2_atomic_sectors, c->l2_hits + c->l2_merges + c->l2_misses);
     SAME(c->l2_misses * SECTOR_BYTES, c->dram_read_bytes);
     SAME(c->l2_writeback_sectors * SECTOR_BYTES, c->dram_write_bytes);
     /* Of the atomics, only those with a result get data back. */
-    assert_in_range(c->noc_reply_bytes / SECTOR_BYTES, c->l2_read_sectors,
-                    c->l2_read_sectors + c->l2_atomic_sectors);
+    assert_in_range(c->noc_reply_bytes / SECTOR_BYTES, l1_reads, l1_reads + c->l1_atomic_sectors);
 }
 
 /* Three metrics are clamped at 1, so their limits are checked on the counts behind them. */
@@ -89,7 +93,7 @@ static void random_configs_finish_and_keep_their_books(void **state)
             SAME(kernel->stats.ops.states[STATE_selected],
                  trace->commands.items[kernel->command].instructions);
         }
-        SAME(outcome->result.kernels.count, 3);
+        SAME(outcome->result.kernels.count, 4);
         SAME(metric(outcome, "thread_instructions"), metric(usual, "thread_instructions"));
         SAME(metric(outcome, "global_sectors"), metric(usual, "global_sectors"));
         SAME(metric(outcome, "flops"), metric(usual, "flops"));

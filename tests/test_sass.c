@@ -8,11 +8,12 @@ struct reading {
     const char *line, *dump;
 };
 
-static void check_readings(const struct reading *readings, size_t count)
+static void check_readings(const struct reading *readings, size_t count, unsigned version)
 {
     for (const struct reading *reading = readings; reading < readings + count; reading++) {
         char wanted[256];
-        struct trace *trace = trace_of(&(struct sass_kernel){.code = reading->line});
+        struct trace *trace =
+            trace_of(&(struct sass_kernel){.version = version, .code = reading->line});
         char *dump = dump_of(trace);
         snprintf(wanted, sizeof wanted, " %s\n", reading->dump);
         assert_contains(dump, wanted);
@@ -48,7 +49,7 @@ static void wide_operands_cover_all_their_registers(void **state)
         {"1 R5 LOP3.LUT 2 R4 R255 0", "LOP3.LUT R5, R4, RZ"},
         {"1 R255 IADD3 2 R255 UR63 0", "IADD3 RZ, RZ"},
     };
-    check_readings(readings, COUNT_OF(readings));
+    check_readings(readings, COUNT_OF(readings), 5);
 }
 
 static void access_widths_come_from_the_whole_opcode(void **state)
@@ -66,7 +67,7 @@ static void access_widths_come_from_the_whole_opcode(void **state)
         {"=1 1 R4 LDSM.16.M88.4 1 R1 2 2 0x10", "R4:7, R1  shared 16 B 0x10"},
         {"=1 1 R4 LDSM.16.MT88.2 1 R1 2 2 0x10", "R4:5, R1  shared 16 B 0x10"},
     };
-    check_readings(readings, COUNT_OF(readings));
+    check_readings(readings, COUNT_OF(readings), 5);
 }
 
 static void every_address_mode_and_window_decodes(void **state)
@@ -88,13 +89,14 @@ static void every_address_mode_and_window_decodes(void **state)
         {"=1 1 R4 LDS 1 R2 4 2 0x7f0002000200", "shared 4 B 0x200"},
         {"=1 " LD "2 0x40\n@0 =1 " LD "2 0x7f0002000040", "shared 4 B 0x40"},
     };
-    check_readings(readings, COUNT_OF(readings));
+    check_readings(readings, COUNT_OF(readings), 5);
 }
 
 static void version_6_fields_and_hopper_opcodes_are_read(void **state)
 {
     (void)state;
     const struct sass_kernel kernel = {
+        .version = 6,
         .code = "1 R4 BAR.SYNC 0 0 32 0 Val 1 00000003\n"
                 "=1 0 UTMALDG.2D 0 128 0x400 1 0x3 4096 0 4 0x7f00 2 128 0 0 NoVal\n"
                 "@0 0 REPLAY_START 0 0 0 0\n"
@@ -109,13 +111,47 @@ static void version_6_fields_and_hopper_opcodes_are_read(void **state)
     assert_int_equal(loaded->ops[0].arg[1], 32);
     kernel_free(loaded);
 
-    assert_int_equal(trace->note_count, 2);
+    assert_int_equal(trace->note_count, 1);
     assert_contains(trace->notes[0], "unknown opcode run as plain ALU ops: 4 (FROB 3, TWIDDLE 1)");
-    assert_contains(trace->notes[1], "not timed: 2 (UTMALDG 1, SYNCS 1)");
     struct outcome *outcome = run(trace, "toy");
     assert_metric(outcome, "warp_instructions", 9);
     outcome_free(outcome);
     trace_close(trace);
+}
+
+static void bulk_copies_and_mbarrier_ops_are_read(void **state)
+{
+    (void)state;
+#define END " 0 0 NoVal"
+#define SYNCS(opcode, value) "=3 0 SYNCS." opcode " 2 UR4 R3 8 1 0x1000400 0 0 0 Val 1 0 1 " value
+    static const struct reading readings[] = {
+        /* Transfers come in any order, and those out of bounds are counted but not listed. */
+        {"0 UTMALDG.3D 0 32 0x1000400 1 0x3 256 0 3 8 0x20 0x0 0x100 0x120 0x1000 0x1020 0x1100 "
+         "0x1120" END,
+         "load 256 B: 64 B at 0x0 x 2 every 256 x 2 every 4096, mbarrier 0x400, multicast 0x3"},
+        {"0 UTMALDG.2D 0 32 0x400 0 128 64 4 0x7f00 4 512" END,
+         "load 128 B: 32 B at 0x7f00 x 2 every 512, mbarrier 0x400"},
+        {"0 UTMALDG.2D 0 32 0x400 0 64 64 4 0x0 2" END, "load 64 B: 0 B at 0x0, mbarrier 0x400"},
+        {"0 UTMALDG.4D.IM2COL 0 32 0x400 0 96 0 4 0x0 3 64 128" END,
+         "load 64 B: 32 B at 0x0 x 2 every 64, mbarrier 0x400\n    0000 ffffffff UTMALDG.4D.IM2COL "
+         " load 32 B: 32 B at 0xc0, mbarrier 0x400"},
+        {"0 UBLKCP.G.S 0 16 0x0 0 48 0 4 0x80 3 16 16" END, "store 48 B: 48 B at 0x80"},
+        {"0 UBLKRED.G.S.ADD 0 16 0x0 0 16 0 3 1 0x80" END, "reduce 16 B: 16 B at 0x80"},
+        {"0 UBLKPF.L2 0 16 0x0 0 16 0 3 1 0x80" END, "prefetch 16 B: 16 B at 0x80"},
+        {"0 UBLKCP.S.S 0 16 0x1000400 0 16 0 3 1 0x80" END,
+         "shared copy 16 B: 0 B at 0x0, mbarrier 0x2000400"},
+        {SYNCS("EXCH.64", "7ff80000001ffe00"), "shared 8 B 0x400 0x400, value 256"},
+        {SYNCS("ARRIVE.TRANS64.ART0", "5"), "0x400 0x400, value 10"},
+        {SYNCS("ARRIVE.TRANS64.RED.A1T0", "0"), "0x2000400 0x2000400, value 2"},
+        {SYNCS("ARRIVE.TRANS64", "100"), "value 512\n    0000 00000003 SYNCS.ARRIVE.TRANS64 UR4, "
+                                         "R3  shared 8 B 0x400 0x400, value 2"},
+        {SYNCS("PHASECHK.TRANS64", "80000000"), "P0, UR4, R3  shared 8 B 0x400 0x400, value 1"},
+        /* Only an instruction that can reach another block keeps the rank in its address. */
+        {"=1 1 R4 LD.E 1 R2 4 2 0x7f0103000040", "shared 4 B 0x4000040"},
+        {"=1 1 R4 LDS 1 R2 4 2 0x3000040", "shared 4 B 0x40"},
+        {"1 R24 HGMMA.64x8x16.F32 3 R4 UR4 R24 0 0", "R24, R4:7, UR4, R24"},
+    };
+    check_readings(readings, COUNT_OF(readings), 6);
 }
 
 static void one_pc_may_name_several_instructions(void **state)
@@ -138,6 +174,7 @@ int main(void)
         cmocka_unit_test(access_widths_come_from_the_whole_opcode),
         cmocka_unit_test(every_address_mode_and_window_decodes),
         cmocka_unit_test(version_6_fields_and_hopper_opcodes_are_read),
+        cmocka_unit_test(bulk_copies_and_mbarrier_ops_are_read),
         cmocka_unit_test(one_pc_may_name_several_instructions),
     };
     return run_in_scratch_folder(tests);

@@ -1,16 +1,11 @@
-/* Waiting: barriers, fences, asynchronous groups, mbarriers, polls, and deadlocks. */
+/* Waiting: barriers, fences, asynchronous groups, polls, and deadlocks. */
 #include <string.h>
 
-#include "base/file.h"
-#include "support/support.h"
-#include "trace/recorder.h"
+#include "support/script.h"
 
 #define EXIT "0 EXIT 0 0\n"
 #define CHAIN "100*1 R1 FFMA 3 R1 R2 R3 0\n"
 #define SYNC "0 BAR.SYNC 0 0 0 0\n"
-
-/* Each warp gets a sub-core to itself, so only the waits connect them. */
-#define APART "toy sm.subcores=4 fp32.lanes=128 lsu.lanes=128"
 
 static void write_own_code(FILE *out, unsigned block, unsigned warp, const void *context)
 {
@@ -149,81 +144,48 @@ static void atomics_on_one_word_take_turns(void **state)
     assert_int_equal(measure(&same, warm, "l1_load_sectors"), 0);
 }
 
-/* Accel-Sim's traces cannot express the remaining waits, so these kernels are recorded directly. */
-struct scripted {
-    unsigned block, warp;
-    enum op_kind kind;
-    uint32_t value;
-};
-
-static struct outcome *try_script(const struct scripted *script, size_t count)
+static void check_poll(enum space space, unsigned writer, const char *stall, double cycles,
+                       const char *message)
 {
-    struct error err;
-    struct trace_writer writer;
-    struct command command;
-    int fd = scratch_open(&err);
-    assert_ok(trace_writer_start(&writer, fd, "script", &err), err);
-    struct recorder *recorder =
-        recorder_create(&writer, &(struct launch){{2, 1, 1}, {64, 1, 1}, {1, 1, 1}, 8, 0}, &err);
-    struct block_recording *blocks[] = {recorder_begin_block(recorder, 0, &err),
-                                        recorder_begin_block(recorder, 1, &err)};
-    for (uint32_t i = 0; i < count; i++) {
-        struct op op = {.pc = 16 * i, .kind = (uint8_t)script[i].kind, .width = 4, .name = "OP"};
-        op.arg[0] = op.kind == OP_SLEEP ? script[i].value : 0;
-        op.flags = op.kind == OP_STORE ? OP_SIGNALS : 0;
-        if (op.kind != OP_SLEEP)
-            op.space = op.kind == OP_STORE || op.kind == OP_POLL ? SPACE_GLOBAL : SPACE_SHARED;
-        struct execution execution = {.mask = 1, .value = script[i].value, .addresses = {0x48}};
-        assert_ok(recorder_add_op(recorder, &op, &execution.op, &err), err);
-        recorder_add(recorder, blocks[script[i].block], script[i].warp, &execution);
+    const struct op signal = {.kind = OP_STORE, .space = (uint8_t)space, .flags = OP_SIGNALS};
+    for (unsigned writes = 1; writes <= 2; writes++) {
+        struct script *script = script_begin(2, 2, 1);
+        say(script, 0, (struct op){.kind = OP_POLL, .space = (uint8_t)space}, 0x48, 2);
+        say(script, writer, signal, 0x48, 0);
+        say_sleep(script, writer, 500);
+        say(script, writer, signal, writes == 2 ? 0x48 : 0x4c, 0);
+        if (writes == 2)
+            assert_int_equal(script_measure(script, APART, stall), cycles);
+        else
+            script_must_fail(script, APART, ST_DEADLOCK, message);
     }
-    assert_ok(recorder_end_block(recorder, blocks[0], &err) &&
-                  recorder_end_block(recorder, blocks[1], &err) &&
-                  recorder_finish(recorder, "script", &command, &err) &&
-                  trace_writer_add_command(&writer, &command, &err) &&
-                  trace_writer_finish(&writer, &err),
-              err);
-    recorder_destroy(recorder);
-    trace_writer_free(&writer);
-    struct trace *trace = trace_open(fd, "script", &err);
-    struct outcome *outcome = try_run(trace, APART, (struct engine_options){0});
-    trace_close(trace);
-    return outcome;
-}
-
-static void an_mbarrier_phase_needs_its_arrivals_and_its_bytes(void **state)
-{
-    (void)state;
-    const struct scripted script[] = {
-        {0, 0, OP_MBARRIER_INIT, 2},    {0, 0, OP_MBARRIER_WAIT, 0},
-        {0, 1, OP_MBARRIER_EXPECT, 64}, {0, 1, OP_MBARRIER_ARRIVE, 2},
-        {0, 1, OP_SLEEP, 500},          {0, 1, OP_MBARRIER_COMPLETE, 64}};
-    struct outcome *outcome = try_script(script, COUNT_OF(script));
-    assert_ok(outcome->ok, outcome->err);
-    assert_metric(outcome, "stall_long_scoreboard", 502 + 10 - 2); /* it expects bytes */
-    outcome_free(outcome);
-
-    outcome = try_script(script, COUNT_OF(script) - 1);
-    assert_int_equal(outcome->err.status, ST_DEADLOCK);
-    assert_contains(outcome->err.text, "waits for phase 0 of the mbarrier at 0x48");
-    outcome_free(outcome);
 }
 
 static void a_poll_waits_for_the_nth_write_from_any_sm(void **state)
 {
     (void)state;
-    const struct scripted script[] = {
-        {0, 0, OP_POLL, 2}, {1, 0, OP_STORE, 0}, {1, 0, OP_SLEEP, 500}, {1, 0, OP_STORE, 0}};
-    struct outcome *outcome = try_script(script, COUNT_OF(script));
-    assert_ok(outcome->ok, outcome->err);
     /* Block 1 starts a cycle late, and its second store issues in its cycle 501. */
-    assert_metric(outcome, "stall_long_scoreboard", 502 + 91 + 10 - 1);
-    outcome_free(outcome);
+    check_poll(SPACE_GLOBAL, 2, "stall_long_scoreboard", 502 + 91 + 10 - 1,
+               "waits for write 2 to address 0x48");
+}
 
-    outcome = try_script(script, COUNT_OF(script) - 1);
-    assert_int_equal(outcome->err.status, ST_DEADLOCK);
-    assert_contains(outcome->err.text, "waits for write 2 to address 0x48");
-    outcome_free(outcome);
+static void a_shared_poll_waits_for_its_own_blocks_writes(void **state)
+{
+    (void)state;
+    check_poll(SPACE_SHARED, 1, "stall_short_scoreboard", 501 + 2 + 10 - 1,
+               "waits for write 2 to shared address 0x48");
+}
+
+static void barriers_and_sleeps_may_take_their_operands_from_registers(void **state)
+{
+    (void)state;
+    struct script *script = script_begin(1, 3, 1);
+    say(script, 0, (struct op){.kind = OP_BARRIER, .arg = {5, 64}}, 0, 0);
+    say(script, 1, (struct op){.kind = OP_SLEEP, .space = SPACE_SHARED}, 0, 300);
+    say(script, 1, (struct op){.kind = OP_BARRIER_ARRIVE, .space = SPACE_SHARED}, 0,
+        5 + BARRIER_COUNT * 64);
+    say_sleep(script, 2, 900);
+    assert_int_equal(script_measure(script, APART, "stall_barrier"), 300);
 }
 
 int main(void)
@@ -235,8 +197,9 @@ int main(void)
         cmocka_unit_test(a_fence_waits_for_earlier_stores),
         cmocka_unit_test(a_group_wait_lets_the_newest_groups_run_on),
         cmocka_unit_test(atomics_on_one_word_take_turns),
-        cmocka_unit_test(an_mbarrier_phase_needs_its_arrivals_and_its_bytes),
         cmocka_unit_test(a_poll_waits_for_the_nth_write_from_any_sm),
+        cmocka_unit_test(a_shared_poll_waits_for_its_own_blocks_writes),
+        cmocka_unit_test(barriers_and_sleeps_may_take_their_operands_from_registers),
     };
     return run_in_scratch_folder(tests);
 }

@@ -47,12 +47,21 @@ static bool changes_a_result(struct trace *trace, const char *base, const struct
         snprintf(settings, sizeof settings, "%s %s=%.*s", base, params[id].key, CONFIG_TEXT,
                  values[i]);
         struct outcome *after = try_run(trace, settings, (struct engine_options){0});
-        /* Refusing a trace is all that the capacity does. Any other key must change a count. */
+        /* Refusing a trace is all that three keys do. Any other must change a count. */
+        const bool refuses =
+            id == PARAM_hbm_capacity || id == PARAM_tensor_async || id == PARAM_cluster_max_blocks;
         changed = after->ok ? !same_results(before, after)
-                            : strstr(after->err.text, "does not fit: hbm.capacity") != NULL;
+                            : refuses && strstr(after->err.text, params[id].key);
         outcome_free(after);
     }
     return changed;
+}
+
+/* The model knows nothing of values. Only the executor reads these. */
+static bool changes_only_values(enum param_id id)
+{
+    return id == PARAM_tensor_fraction_bits || id == PARAM_tensor_products ||
+           id == PARAM_tensor_fp8_fraction_bits;
 }
 
 static void every_config_key_changes_some_result(void **state)
@@ -61,7 +70,7 @@ static void every_config_key_changes_some_result(void **state)
     struct trace *trace = mixed_trace(1, 10);
     struct outcome *before[] = {run(trace, bases[0]), run(trace, bases[1])};
     for (enum param_id id = 0; id < PARAM_TOTAL; id++)
-        expect(changes_a_result(trace, bases[0], before[0], id) ||
+        expect(changes_only_values(id) || changes_a_result(trace, bases[0], before[0], id) ||
                    changes_a_result(trace, bases[1], before[1], id),
                "%s changes nothing", params[id].key);
     outcome_free(before[0]);

@@ -59,8 +59,8 @@ void job_summarise(const struct job *job, const struct config *config, const str
         op_stats_add(&stats->ops, counted);
         stats->flops += (double)counted->thread_instructions * op_lane_flops(&job->kernel->ops[i]);
         const uint64_t times = counted->states[STATE_selected];
-        stats->counters.pipe_ticks[timed->pipe] += times * (timed->ticks - timed->idle_ticks);
-        if (timed->op->kind == OP_MATRIX)
-            stats->counters.mma_gap_cycles += times * config->tensor_sync_gap;
+        const uint64_t gaps = timed->op->kind == OP_MATRIX ? times * config->tensor_sync_gap : 0;
+        stats->counters.pipe_ticks[timed->pipe] += times * timed->ticks - gaps * TICKS_PER_CYCLE;
+        stats->counters.mma_gap_cycles += gaps;
     }
 }

@@ -121,6 +121,17 @@ static inline enum group_kind op_group(const struct op *op)
                                        : GROUP_COPY;
 }
 
+/*
+ * A divergent warp comes to a barrier once for each path, and the first stands for the whole warp.
+ * `lanes` holds those that have come so far.
+ */
+static inline bool is_another_path(uint32_t *lanes, uint32_t mask)
+{
+    const bool again = *lanes && !(*lanes & mask);
+    *lanes = mask | (again ? *lanes : 0);
+    return again;
+}
+
 /* Instructions are at most this far apart, so going anywhere else is a jump. */
 static inline bool pc_follows(uint32_t pc, uint32_t previous)
 {

@@ -20,10 +20,10 @@ static const struct resource {
     {"L2", "l2_busiest_utilization", BOUND_MEMORY, false},
     {"L2 link", "l2_link_utilization", BOUND_MEMORY, false},
     {"network", "noc_utilization", BOUND_MEMORY, false},
+    {"Tensor Core", "tensor_utilization", BOUND_COMPUTE, true}, /* it wins a tie with its feeder */
     {"L1/shared", "l1_utilization", BOUND_MEMORY, true},
     {"load/store", "lsu_utilization", BOUND_MEMORY, true},
     {"TMA", "tma_utilization", BOUND_MEMORY, true},
-    {"Tensor Core", "tensor_utilization", BOUND_COMPUTE, true},
     {"mma.sync", "mma_sync_utilization", BOUND_COMPUTE, true},
     {"FP32", "fp32_utilization", BOUND_COMPUTE, true},
     {"FP16", "fp16_utilization", BOUND_COMPUTE, true},

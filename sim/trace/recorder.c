@@ -126,6 +126,11 @@ void block_recording_free(struct block_recording *block)
     free(block);
 }
 
+uint64_t block_recording_id(const struct block_recording *block)
+{
+    return block->id;
+}
+
 static void end_segment(struct recorder *recorder, struct warp_recording *warp)
 {
     if (!warp->head.count && !warp->head.failed) {

@@ -31,6 +31,7 @@ void recorder_add(struct recorder *recorder, struct block_recording *block, unsi
 bool recorder_end_block(struct recorder *recorder, struct block_recording *block,
                         struct error *err);
 void block_recording_free(struct block_recording *block);
+uint64_t block_recording_id(const struct block_recording *block);
 
 /* Some inputs reveal these only as their blocks go by. An op's space must not be changed. */
 struct launch *recorder_launch(struct recorder *recorder);

@@ -93,24 +93,106 @@ static void write_mixed_warp(FILE *out, unsigned block, unsigned warp, const voi
     fputs("0 EXIT 0 0\n", out);
 }
 
+#define CLUSTER_SYNC "0 UCGABAR_ARV 0 0 0 0 NoVal\n0 UCGABAR_WAIT 0 0 0 0 NoVal\n"
+
+enum { FULL = 0x100, EMPTY = 0x108, COPIED = 0x110, SWAPPED = 0x118, TRIPS = 3 };
+
+static void write_mbarrier_op(FILE *out, const char *opcode, unsigned address, uint32_t value)
+{
+    fprintf(out, "=1 0 SYNCS.%s 2 UR4 R3 8 2 0x%x 0 0 Val 1 0 1 %x\n", opcode, address, value);
+}
+
+static void write_wait(FILE *out, unsigned address, unsigned parity)
+{
+    write_mbarrier_op(out, "PHASECHK.TRANS64.TRYWAIT", address, parity % 2 << 31);
+}
+
+/* Rows of 64 bytes, anywhere. */
+static void write_bulk(FILE *out, const char *opcode, unsigned barrier, const char *multicast,
+                       unsigned rows, uint64_t *random)
+{
+    const unsigned stride = 64U << below(random, 4);
+    fprintf(out, "=1 0 %s 0 64 0x%x %s %u 0 4 0x%x %u", opcode, barrier, multicast, 64 * rows,
+            0x10000 + 16 * below(random, 1 << 11), rows);
+    for (unsigned row = 1; row < rows; row++)
+        fprintf(out, " %u", stride);
+    fputs(" 0 0 NoVal\n", out);
+}
+
+static void write_producer(FILE *out, unsigned partner, uint64_t *random)
+{
+    static const unsigned counts[][2] = {{FULL, 1}, {EMPTY, 4}, {COPIED, 64}, {SWAPPED, 1}};
+    for (size_t i = 0; i < COUNT_OF(counts); i++)
+        write_mbarrier_op(out, "EXCH.64", counts[i][0], (0x100000 - counts[i][1]) << 1);
+    fputs(CLUSTER_SYNC "0 USETMAXREG.DEALLOC.CTAPOOL 0 0 24 0 NoVal\n", out);
+    write_bulk(out, "UTMAPF.L2.2D", 0, "0", 8, random);
+    for (unsigned trip = 0; trip < TRIPS; trip++) {
+        fputs("@100 0 NOP 0 0\n", out);
+        write_wait(out, EMPTY, trip + 1);
+        write_mbarrier_op(out, "ARRIVE.TRANS64", FULL, 64 * (40 + 2 * 20));
+        write_bulk(out, "UTMALDG.2D", FULL, "0", 40, random);
+        write_bulk(out, "UTMALDG.2D.MULTICAST", FULL, "1 0x3", 20, random);
+    }
+    write_bulk(out, "UTMASTG.2D", 0, "0", 12, random);
+    write_bulk(out, "UTMAREDG.2D.ADD", 0, "0", 6, random);
+    fputs("0 UTMACMDFLUSH 0 0 0 0 NoVal\n0 DEPBAR.LE 0 0 0 0 NoVal\n", out);
+    write_mbarrier_op(out, "ARRIVE.TRANS64", SWAPPED, 64 * 24);
+    write_bulk(out, "UBLKCP.S.S", partner << SHARED_RANK_SHIFT | SWAPPED, "0", 24, random);
+    write_wait(out, SWAPPED, 0);
+}
+
+static void write_consumer(FILE *out, unsigned partner, uint64_t *random)
+{
+    const uint64_t remote = HOPPER_SHARED_BASE + ((uint64_t)partner << SHARED_RANK_SHIFT);
+    fputs("@200 " CLUSTER_SYNC "0 USETMAXREG.TRY_ALLOC.CTAPOOL 0 0 80 0 NoVal\n", out);
+    for (unsigned trip = 0; trip < TRIPS; trip++) {
+        fprintf(out, "@300 0 LDGSTS.E.BYPASS.128 2 R1 R2 16 1 0x%x 16\n",
+                0x10000 + 16 * below(random, 1 << 11));
+        fprintf(out, "0 ARRIVES.LDGSTSBAR.64.ARVCNT 1 UR4 8 1 0x%x 0 0 0 NoVal\n", COPIED);
+        write_wait(out, FULL, trip);
+        fputs("3*1 R24 HGMMA.64x8x8.F32 3 R4 UR4 R24 0 0\n1 R24 HGMMA.64x64x16.F32 2 UR4 R24 1 0\n"
+              "0 WARPGROUP.DEPBAR.LE 0 0 0 0\n",
+              out);
+        fprintf(out, "=3 0 SYNCS.ARRIVE.TRANS64.RED.A1T0 2 R5 R255 8 1 0x%x %u 0 0 NoVal\n", EMPTY,
+                1U << SHARED_RANK_SHIFT);
+        fprintf(out, "1 R8 LD.E 1 R2 4 1 0x%" PRIx64 " 8\n0 ST.E 2 R2 R8 4 1 0x%" PRIx64 " 4\n",
+                remote, remote);
+        write_wait(out, COPIED, trip);
+    }
+}
+
+/* Pairs of blocks, in which a producer warp's TMA feeds two consumers in each. */
+static void write_hopper_warp(FILE *out, unsigned block, unsigned warp, const void *context)
+{
+    uint64_t own = hash_u64(*(const uint64_t *)context + (uint64_t)block * MAX_BLOCK_WARPS + warp);
+    (warp ? write_consumer : write_producer)(out, (block + 1) % 2, &own);
+    fputs("@400 " CLUSTER_SYNC "0 EXIT 0 0\n", out);
+}
+
 void write_mixed_trace(uint64_t seed, unsigned blocks)
 {
     const struct sass_kernel kernels[] = {
         {.blocks = blocks, .warps = 4, .registers = 60, .shared = 1100, .stream = 1},
         {.blocks = blocks, .warps = 1, .registers = 64, .stream = 2, .cluster = 2},
         {.blocks = 2, .warps = 3, .registers = 60, .shared = 3000, .stream = 1},
+        {.blocks = blocks > 1 ? 4 : 2,
+         .warps = 3,
+         .registers = 64,
+         .stream = 2,
+         .cluster = 2,
+         .version = 6},
     };
     for (unsigned i = 0; i < COUNT_OF(kernels); i++) {
         char path[16];
         struct sass_kernel kernel = kernels[i];
         uint64_t own_seed = hash_u64(seed * 8 + i);
-        kernel.writer = write_mixed_warp;
+        kernel.writer = kernel.version ? write_hopper_warp : write_mixed_warp;
         kernel.context = &own_seed;
         snprintf(path, sizeof path, "kernel-%u", i + 1);
         write_kernel(path, &kernel);
     }
     write_text("kernelslist.g", "MemcpyHtoD,0x10010,9000\nkernel-1\nkernel-2\n"
-                                "MemcpyDtoH,0x12000,700\nkernel-3\n");
+                                "MemcpyDtoH,0x12000,700\nkernel-3\nkernel-4\n");
 }
 
 struct trace *mixed_trace(uint64_t seed, unsigned blocks)

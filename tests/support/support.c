@@ -107,9 +107,10 @@ void write_kernel(const char *path, const struct sass_kernel *kernel)
     fprintf(out,
             "-kernel name = %s\n-grid dim = (%u,1,1)\n-block dim = (%u,1,1)\n-shmem = %u\n"
             "-nregs = %u\n-cuda stream id = %u\n-shmem base_addr = 0x%" PRIx64 "\n"
-            "-local mem base_addr = 0x%" PRIx64 "\n-accelsim tracer version = 5\n#\n",
+            "-local mem base_addr = 0x%" PRIx64 "\n-accelsim tracer version = %u\n#\n",
             path, blocks, warps * WARP_LANES, kernel->shared, kernel->registers, kernel->stream,
-            SHARED_BASE, LOCAL_BASE);
+            kernel->version == 6 ? HOPPER_SHARED_BASE : SHARED_BASE, LOCAL_BASE,
+            kernel->version ? kernel->version : 5);
     for (unsigned block = 0; block < blocks; block++) {
         fprintf(out, "#BEGIN_TB\nthread block = %u,0,0\n", block);
         if (kernel->cluster)
@@ -229,6 +230,26 @@ bool same_results(const struct outcome *a, const struct outcome *b)
         }
     }
     return same;
+}
+
+struct outcome *run_all_ways(struct trace *trace, const char *settings)
+{
+    static const struct engine_options ways[] = {
+        {.threads = 2},
+        {.threads = 7},
+        {.threads = 1, .window = 1},
+        {.threads = 2, .window = 13},
+        {.threads = 1, .every_cycle = true},
+    };
+    struct outcome *plain = run(trace, settings);
+    for (const struct engine_options *way = ways; way < ways + COUNT_OF(ways); way++) {
+        struct outcome *other = try_run(trace, settings, *way);
+        assert_ok(other->ok, other->err);
+        expect(same_results(plain, other), "%s: differs with %u threads, window %u, every cycle %d",
+               settings, way->threads, way->window, way->every_cycle);
+        outcome_free(other);
+    }
+    return plain;
 }
 
 char *dump_of(struct trace *trace)

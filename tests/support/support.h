@@ -38,12 +38,14 @@ typedef void warp_writer(FILE *out, unsigned block, unsigned warp, const void *c
 
 struct sass_kernel {
     unsigned blocks, warps, registers, shared, stream, cluster; /* 0 means 1 block, warp, cluster */
+    unsigned version;                                           /* of the tracer; 0 means 5 */
     const char *code;                                           /* for every warp, or else: */
     warp_writer *writer;
     const void *context;
 };
 
 #define SHARED_BASE UINT64_C(0x7f0002000000)
+#define HOPPER_SHARED_BASE UINT64_C(0x7f0100000000) /* for version 6 */
 #define LOCAL_BASE UINT64_C(0x7f0000000000)
 
 void write_kernel(const char *path, const struct sass_kernel *kernel);
@@ -84,6 +86,9 @@ double measure(const struct sass_kernel *kernel, const char *settings, const cha
 /* Whether every count of the run, of its kernels and of their instructions is the same. */
 bool same_results(const struct outcome *a, const struct outcome *b);
 
+/* Runs the trace, and checks that no other way of running the model changes a result. */
+struct outcome *run_all_ways(struct trace *trace, const char *settings);
+
 /* What `gpusim info --dump` prints. The caller frees it. */
 char *dump_of(struct trace *trace);
 
@@ -92,10 +97,11 @@ void write_mixed_trace(uint64_t seed, unsigned blocks);
 struct trace *mixed_trace(uint64_t seed, unsigned blocks);
 
 /* A small GPU with every mechanism switched on, and small enough for that trace to strain it. */
-#define SMALL_GPU                                                                               \
-    "toy sm.count=3 sm.subcores=2 sm.scheduler=two_level sm.register_banks=2 l1.size=12KiB "    \
-    "shared.size=8KiB shared.carveouts=0,5KiB l1.miss_entries=24 noc.credits=8 l2.size=24KiB "  \
-    "l2.slices=5 l2.partitions=2 l2.page=512 l2.miss_entries=6 hbm.channels=3 hbm.t_rfc=100ns " \
+#define SMALL_GPU                                                                                \
+    "toy tensor.sync_gap=1 sm.count=3 sm.subcores=2 sm.scheduler=two_level sm.register_banks=2 " \
+    "l1.size=12KiB "                                                                             \
+    "shared.size=8KiB shared.carveouts=0,5KiB l1.miss_entries=24 noc.credits=8 l2.size=24KiB "   \
+    "l2.slices=5 l2.partitions=2 l2.page=512 l2.miss_entries=6 hbm.channels=3 hbm.t_rfc=100ns "  \
     "hbm.t_refi=700ns hbm.interleave=256 hbm.queue=6 hbm.write_batch=3"
 
 #endif

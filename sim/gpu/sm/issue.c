@@ -261,6 +261,17 @@ HOT void occupy_pipe(struct subcore *core, const struct timed_op *op, uint64_t n
     }
 }
 
+void subcore_close(struct sm *sm, struct subcore *core, enum pipe which, uint64_t ticks)
+{
+    struct pipe_state *pipe = &core->pipes[which];
+    const uint64_t from = max_u64(pipe->free_at, max_u64(sm->now + 1, core->held_until));
+    pipe->ticks = ticks;
+    pipe->free_at = ticks / TICKS_PER_CYCLE;
+    pipe->closed += max_u64(pipe->free_at, from) - from;
+    if (pipe->wanted && pipe->free_at > sm->now + 1)
+        throttle(core, which, pipe->wanted);
+}
+
 void subcore_reopen(struct sm *sm, struct subcore *core, enum pipe which, uint64_t cycle)
 {
     struct pipe_state *pipe = &core->pipes[which];
@@ -337,8 +348,6 @@ HOT void issue(struct sm *sm, struct subcore *core, unsigned slot, uint64_t now)
         queue_full_until = lsu_issue_shared(sm, warp);
     else if (action == ACTION_GLOBAL)
         queue_full_until = lsu_issue_global(sm, warp);
-    else if (action == ACTION_WGMMA)
-        queue_full_until = tensor_issue_async(sm, warp);
     occupy_pipe(core, op, now, queue_full_until);
     read_registers(sm, core, warp, reuses ? warp->reads_with_reuse : op->reads_fresh, now);
 

@@ -34,8 +34,6 @@ static struct pipe_timing pipe_timing(const struct config *c, const struct op *o
         return (struct pipe_timing){PIPE_NONE, 0, c->sm_constant_latency, CAUSE_SHORT};
     case OP_MATRIX:
         return (struct pipe_timing){PIPE_TENSOR, 0, c->tensor_latency, CAUSE_FIXED};
-    case OP_MATRIX_ASYNC:
-        return (struct pipe_timing){PIPE_TENSOR, 0, c->tensor_async_latency, CAUSE_FIXED};
     case OP_SHUFFLE:
         return shared;
     case OP_LOAD:
@@ -56,9 +54,7 @@ static enum action action_of(const struct op *op, enum pipe pipe)
         return pipe == PIPE_SHARED ? ACTION_SHARED : ACTION_GLOBAL;
     if (op->kind >= OP_BRANCH && op->kind <= OP_EXIT)
         return ACTION_CONTROL;
-    if (op->kind == OP_MATRIX_ASYNC)
-        return ACTION_WGMMA;
-    return op->kind >= OP_BARRIER ? ACTION_SYNC : ACTION_COMPUTE;
+    return op->kind >= OP_BARRIER || op->kind == OP_MATRIX_ASYNC ? ACTION_SYNC : ACTION_COMPUTE;
 }
 
 static bool is_cluster_barrier(const struct op *op)
@@ -97,7 +93,6 @@ static bool set_timing(struct timed_op *timed, const struct config *config, stru
     timed->cause = (uint8_t)timing.cause;
     timed->action = (uint8_t)action_of(op, timing.pipe);
     timed->throttle = timing.pipe == PIPE_GLOBAL    ? STATE_lg_throttle
-                      : op->kind == OP_MATRIX_ASYNC ? STATE_gmma
                       : timing.cause == CAUSE_SHORT ? STATE_mio_throttle
                                                     : STATE_math_pipe_throttle;
     if (timing.lanes)
@@ -105,7 +100,7 @@ static bool set_timing(struct timed_op *timed, const struct config *config, stru
             divide_up((uint64_t)WARP_LANES * config->sm_subcores * TICKS_PER_CYCLE, timing.lanes);
     else if (timing.pipe == PIPE_UNIFORM)
         timed->ticks = (uint64_t)config->uniform_interval * TICKS_PER_CYCLE;
-    else if (timing.pipe == PIPE_TENSOR && !tensor_set_ticks(timed, config, err))
+    else if (op_is_matrix(op) && !tensor_set_ticks(timed, config, err))
         return false;
 
     /* No result is ready before its last lane has been through the pipe. */

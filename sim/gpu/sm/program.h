@@ -16,21 +16,14 @@ enum { SLOT_UNWRITTEN, SLOT_DISCARD, MAX_SLOTS = REG_COUNT + 2, QUICK_READS = 3 
 /* What a warp waits as, if this op's result is late. */
 enum cause { CAUSE_FIXED, CAUSE_SHORT, CAUSE_LONG, CAUSE_BITS = 2 };
 
-enum action {
-    ACTION_COMPUTE,
-    ACTION_SHARED,
-    ACTION_GLOBAL,
-    ACTION_WGMMA,
-    ACTION_CONTROL,
-    ACTION_SYNC
-};
+enum action { ACTION_COMPUTE, ACTION_SHARED, ACTION_GLOBAL, ACTION_CONTROL, ACTION_SYNC };
 
 struct timed_op {
     const struct op *op;
     const uint16_t *more_slots;                    /* `more_reads` of them, then `more_writes` */
     bank_counts reads_fresh, reads_after_previous; /* the previous op in the table, that is */
     uint64_t ticks;                                /* for which it holds its pipe */
-    uint32_t idle_ticks; /* those of them in which the pipe does no work */
+    uint32_t async_ticks; /* of a warpgroup MMA, which queues for its pipe after it issues */
     uint32_t index, latency;
     uint16_t reads[QUICK_READS];
     uint16_t write, overwrite; /* one slot, or SLOT_DISCARD and SLOT_UNWRITTEN for none */

@@ -210,17 +210,6 @@ static inline unsigned warps_expected(const struct resident_block *block,
     return barrier->expected ? barrier->expected : count_bits(block->alive);
 }
 
-/*
- * A divergent warp comes to a barrier once for each path, and the first stands for the whole warp.
- * `lanes` holds those that have come so far.
- */
-static inline bool is_another_path(uint32_t *lanes, uint32_t mask)
-{
-    const bool again = *lanes && !(*lanes & mask);
-    *lanes = mask | (again ? *lanes : 0);
-    return again;
-}
-
 /* What an OP_COPY_ASYNC must do as it lands. */
 struct landing {
     uint32_t group, number; /* the number counts its warp's copies */
@@ -365,6 +354,8 @@ static inline void set_result_at(struct warp *warp, const struct timed_op *op, u
 
 /* issue.c: from a warp's start to the end of its stream. */
 void subcores_run(struct sm *sm, uint64_t end);
+void subcore_close(struct sm *sm, struct subcore *core, enum pipe which,
+                   uint64_t ticks); /* until */
 void subcore_reopen(struct sm *sm, struct subcore *core, enum pipe which, uint64_t cycle);
 void warp_start(struct sm *sm, struct warp *warp);
 void warp_wait(struct warp *warp, enum wait wait, uint64_t since);
@@ -411,8 +402,8 @@ void tma_step(struct sm *sm);
 void tma_take_reply(struct sm *sm, const struct message *reply);
 void tma_take_delivery(struct sm *sm, struct resident_block *block, const struct message *data);
 
-/* tensor.c. Gives the cycle until which the MMA is reading its operands. */
-uint64_t tensor_issue_async(struct sm *sm, struct warp *warp);
+/* tensor.c */
+void tensor_issue_async(struct sm *sm, struct warp *warp);
 
 /* lsu.c. The first two return the cycle until which the sub-core's queue is full. */
 uint64_t lsu_issue_shared(struct sm *sm, struct warp *warp);

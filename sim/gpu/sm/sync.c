@@ -167,6 +167,9 @@ static void execute(struct sm *sm, struct warp *warp, const struct op *op)
         else
             wait_for(sm, warp, WAIT_FENCE);
         break;
+    case OP_MATRIX_ASYNC:
+        tensor_issue_async(sm, warp);
+        break;
     case OP_GROUP_COMMIT:
         groups_commit(&warp->waits->groups[op->arg[0]]);
         warp_delay(sm, warp, STATE_wait, 0);

@@ -27,10 +27,10 @@ bool tensor_set_ticks(struct timed_op *timed, const struct config *config, struc
     }
     uint64_t flops = (uint64_t)op->m * op->n * op->k * (op->flags & OP_SPARSE ? 1 : 2);
     uint64_t work = divide_up(flops * config->sm_subcores * TICKS_PER_CYCLE, sm_rate);
-    timed->ticks = op->kind == OP_MATRIX
-                       ? work + (uint64_t)config->tensor_sync_gap * TICKS_PER_CYCLE
-                       : max_u64(work, (uint64_t)config->tensor_async_interval * TICKS_PER_CYCLE);
-    timed->idle_ticks = (uint32_t)(timed->ticks - work);
+    if (op->kind == OP_MATRIX)
+        timed->ticks = work + (uint64_t)config->tensor_sync_gap * TICKS_PER_CYCLE;
+    else
+        timed->async_ticks = (uint32_t)min_u64(work, UINT32_MAX);
     return true;
 }
 
@@ -43,32 +43,44 @@ static unsigned shared_operand_bytes(const struct op *op)
     return a + (unsigned)op->n * op->k * bits / 8 / WARPGROUP;
 }
 
-/* An MMA that starts during a wait for memory hides that wait for as long as it runs. */
+/* An MMA that is issued during a wait for memory hides that wait until it ends. */
 static void hide_memory_wait(struct sm *sm, struct warp *warp, uint64_t end)
 {
     struct subcore *core = warp->core;
     struct counters *count = &tally_of(sm, warp)->counters;
-    if (!cover_includes(&core->memory_wait, sm->now) || end <= sm->now + 1)
+    const uint64_t from = max_u64(sm->now + 1, core->hidden_until);
+    if (!core->memory_wait.open || end <= from)
         return;
     cover_begin(&core->memory_wait, sm->now);
     count->memory_wait_cycles += cover_end(&core->memory_wait, end);
-    count->hidden_cycles += end - (sm->now + 1);
+    count->hidden_cycles += end - from;
     core->hidden_until = end;
 }
 
-uint64_t tensor_issue_async(struct sm *sm, struct warp *warp)
+/*
+ * Warpgroup MMAs queue for the Tensor Core in the order that they issue, and fetch their operands
+ * meanwhile. A warp goes on once its MMA has started.
+ */
+void tensor_issue_async(struct sm *sm, struct warp *warp)
 {
+    const struct config *config = sm->config;
     const struct timed_op *op = warp->op;
-    struct lsu *lsu = &sm->lsu;
-    tally_of(sm, warp)->ops[op->index].shared_wavefronts +=
-        take_bank_bytes(lsu, sm->now + 1, shared_operand_bytes(op->op),
-                        sm->config->shared_banks * BANK_BYTES, &lsu->spare_operand_bytes);
-    const uint64_t operands_read = lsu->banks_free - 1;
-    const uint64_t done =
-        max_u64(sm->now + op->latency, operands_read + sm->config->tensor_async_latency);
+    struct tally *tally = tally_of(sm, warp);
+    tally->counters.pipe_ticks[PIPE_TENSOR] += op->async_ticks;
+    tally->ops[op->index].shared_wavefronts +=
+        take_bank_bytes(&sm->lsu, sm->now + 1, shared_operand_bytes(op->op),
+                        config->shared_banks * BANK_BYTES, &sm->lsu.spare_operand_bytes);
+
+    const uint64_t least = (uint64_t)config->tensor_async_interval * TICKS_PER_CYCLE;
+    const uint64_t start = max_u64(warp->core->pipes[PIPE_TENSOR].ticks, sm->now * TICKS_PER_CYCLE);
+    const uint64_t end = max_u64(start + max_u64(op->async_ticks, least),
+                                 (sm->lsu.banks_free - 1) * TICKS_PER_CYCLE);
+    subcore_close(sm, warp->core, PIPE_TENSOR, end);
+    hide_memory_wait(sm, warp, end / TICKS_PER_CYCLE);
+
+    const uint64_t done = divide_up(end, TICKS_PER_CYCLE) + config->tensor_async_latency;
     struct groups *groups = &warp->waits->groups[GROUP_MATRIX];
     groups_leave(groups, groups_join(groups, op->op), done);
     warp->busy_until = max_u64(warp->busy_until, done);
-    hide_memory_wait(sm, warp, sm->now + op->ticks / TICKS_PER_CYCLE);
-    return operands_read;
+    warp_delay(sm, warp, STATE_gmma, start / TICKS_PER_CYCLE + 1);
 }

@@ -32,9 +32,10 @@ static uint64_t use_banks(struct sm *sm, struct tally *tally, unsigned bytes)
     return max_u64(sm->lsu.banks_free, sm->now + 1);
 }
 
+/* How long data that comes in holds the SM's port. */
 static uint64_t cycles_for(const struct sm *sm, unsigned bytes)
 {
-    return divide_up(bytes, sm->config->tma_width);
+    return max_u64(1, bytes / sm->config->tma_width);
 }
 
 /* A load is a wait for memory that any work on the SM may hide, though no warp has stopped yet. */
@@ -294,8 +295,11 @@ void tma_step(struct sm *sm)
         sm->lsu.next_tma = NEVER; /* every answer brings another try */
         return;
     }
-    tally->counters.tma_cycles += cycles_for(sm, bytes);
-    tma->free_at = max_u64(tma->free_at, sm->now + cycles_for(sm, bytes));
+    tma->ticks =
+        max_u64(tma->ticks, sm->now * TICKS_PER_CYCLE) +
+        max_u64(TICKS_PER_CYCLE, (uint64_t)bytes * TICKS_PER_CYCLE / sm->config->tma_width);
+    tally->counters.tma_cycles += tma->ticks / TICKS_PER_CYCLE - sm->now;
+    tma->free_at = max_u64(tma->free_at, tma->ticks / TICKS_PER_CYCLE);
     if (copy->all_sent) {
         tally->ops[copy->op->index].global_requests += is_global;
         copy->done = max_u64(copy->done, tma->free_at);

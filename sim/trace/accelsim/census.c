@@ -29,6 +29,10 @@ void census_write_notes(const struct census *census, struct trace_writer *writer
     static const char *const doubts[DOUBT_COUNT] = {
         [DOUBT_MISSING_BLOCKS] = "kernels that lack some of their grid's blocks, as if cut short",
         [DOUBT_UNFINISHED_BLOCK] = "blocks whose threads do not all exit, as if cut short",
+        [DOUBT_WAITS] = "kernels that lack what ends some wait on an mbarrier or a cluster, so "
+                        "that no such wait is timed",
+        [DOUBT_OLD_WAITS] = "kernels whose waits on mbarriers or clusters are not timed, as that "
+                            "needs tracer version 6",
         [DOUBT_BARRIERS] =
             "kernels whose named barriers are unclear, so that each waits for the whole block",
     };

@@ -6,10 +6,11 @@
 #include "base/hash.h"
 #include "base/text.h"
 #include "trace/accelsim/fields.h"
+#include "trace/accelsim/hopper.h"
 #include "trace/accelsim/sass.h"
 
 /* Each of the shared and local windows spans this much of the generic address space. */
-#define WINDOW_BYTES (UINT64_C(1) << 24)
+#define WINDOW_BYTES (UINT64_C(1) << SHARED_RANK_SHIFT)
 
 static bool read_register(const char **at, struct operand *out, struct error *err)
 {
@@ -75,6 +76,7 @@ static bool read_form(const char **at, struct form *form, struct error *err)
     sass.has_addresses = width > 0;
     form->traits = sass_decode(&sass, &form->op);
     form->has_addresses = sass.has_addresses && !(form->traits & BULK_COPY);
+    form->transfer_bytes = (uint32_t)width;
     form->has_destination = sass.has_destination;
     form->op.flags |= commits ? OP_COMMITS : 0;
     return true;
@@ -83,8 +85,9 @@ static bool read_form(const char **at, struct form *form, struct error *err)
 static bool depends_on_line(const struct form *form)
 {
     uint8_t kind = form->op.kind;
-    return (form->traits & GENERIC) || kind == OP_BARRIER || kind == OP_BARRIER_ARRIVE ||
-           kind == OP_GROUP_WAIT || kind == OP_SLEEP;
+    return (form->traits & (GENERIC | BULK_COPY | MBARRIER)) || kind == OP_SET_REGISTERS ||
+           kind == OP_BARRIER || kind == OP_BARRIER_ARRIVE || kind == OP_GROUP_WAIT ||
+           kind == OP_SLEEP;
 }
 
 static struct form *add_form(struct decoder *decoder, uint64_t key, uint32_t pc, uint32_t line,
@@ -184,22 +187,34 @@ static bool in_window(uint64_t address, uint64_t base)
     return base && address - base < WINDOW_BYTES;
 }
 
+/* From Hopper on, the shared window starts on a 4 GiB line, and holds the whole cluster's memory.
+ */
+static bool in_cluster_window(const struct header *header, uint64_t address)
+{
+    const uint64_t base = header->shared_base;
+    return base && base % bit(32) == 0 && address - base < MAX_CLUSTER_BLOCKS * WINDOW_BYTES;
+}
+
 /* The windows may lie in either order, and may be closer together than their size. */
 static enum space generic_space(const struct header *header, uint64_t address)
 {
-    bool shared = in_window(address, header->shared_base);
+    bool shared = in_window(address, header->shared_base) || in_cluster_window(header, address);
     bool local = in_window(address, header->local_base);
     if (shared && (!local || header->shared_base >= header->local_base))
         return SPACE_SHARED;
     return local ? SPACE_LOCAL : SPACE_GLOBAL;
 }
 
-static void to_offsets(const struct header *header, enum space space, struct execution *execution)
+static void to_offsets(const struct header *header, enum space space, unsigned traits,
+                       struct execution *execution)
 {
     uint64_t base = space == SPACE_SHARED ? header->shared_base : header->local_base;
     for (uint32_t rest = execution->mask; rest; rest &= rest - 1) {
         uint64_t *address = &execution->addresses[lowest_bit(rest)];
-        *address = (*address - (in_window(*address, base) ? base : 0)) % WINDOW_BYTES;
+        const bool in_cluster = space == SPACE_SHARED && in_cluster_window(header, *address);
+        *address -= in_cluster || in_window(*address, base) ? base : 0;
+        const bool has_rank = (traits & MAY_BE_REMOTE) || (in_cluster && (traits & GENERIC));
+        *address = has_rank ? with_rank(*address) : *address % WINDOW_BYTES;
     }
 }
 
@@ -256,24 +271,33 @@ static bool find_variant(struct decoder *decoder, const struct form *form, const
         op->arg[1] = (uint32_t)min_u64(read_immediates(rest).values[0], MOST_GROUPS);
     } else if (op->kind == OP_SLEEP) {
         op->arg[0] = (uint32_t)min_u64(read_immediates(rest).values[0], MAX_SLEEP_NS);
+    } else if (op->kind == OP_SET_REGISTERS) {
+        op->arg[0] = (uint32_t)min_u64(read_immediates(rest).values[0], REG_UNIFORM);
+        op->kind = op->arg[0] ? OP_SET_REGISTERS : OP_NOP;
     } else if (!(form->traits & GENERIC)) {
         decoder->barriers_unclear |=
             !apply_barrier(form, read_immediates(rest), op) && execution->mask;
     }
+    return decoder_find_op(decoder, form, op, &execution->op, err);
+}
 
-    /* Arguments that do not fit their 20 bits belong to ops that recorder_add_op refuses. */
+bool decoder_find_op(struct decoder *decoder, const struct form *form, const struct op *op,
+                     uint32_t *index, struct error *err)
+{
+    /* Arguments that do not fit their bits belong to ops that recorder_add_op refuses. */
     uint64_t key = (uint64_t)(form - decoder->forms.items) << 42 | (uint64_t)op->space << 40 |
-                   min_u64(op->arg[0], low_bits(20)) << 20 | min_u64(op->arg[1], low_bits(20));
+                   min_u64(op->arg[0], low_bits(20)) << 20 | (uint64_t)op->kind << 12 |
+                   min_u64(op->arg[1], low_bits(12));
     uint64_t known = table_get(&decoder->variants, key);
-    execution->op = (uint32_t)known - 1;
+    *index = (uint32_t)known - 1;
     if (known)
         return true;
-    if (!recorder_add_op(decoder->recorder, op, &execution->op, err))
+    if (!recorder_add_op(decoder->recorder, op, index, err))
         return false;
     uint64_t *entry = table_put(&decoder->variants, key);
     if (!entry)
         return fail_memory(err);
-    *entry = execution->op + 1;
+    *entry = *index + 1;
     return true;
 }
 
@@ -309,46 +333,42 @@ const struct form *decoder_read(struct decoder *decoder, const char *at,
     execution->op = form->index - 1;
 
     enum space space = form->op.space;
-    if (!form->index) {
+    if (form->traits & BULK_COPY)
+        return read_bulk_copy(decoder, form, at, execution, err) ? form : NULL;
+    if (!form->index && !(form->traits & MBARRIER)) {
         struct op op = form->op;
         if (!find_variant(decoder, form, at, &op, execution, err))
             return NULL;
         space = op.space;
     }
     if (space == SPACE_SHARED || space == SPACE_LOCAL)
-        to_offsets(decoder->header, space, execution);
-    return form;
+        to_offsets(decoder->header, space, form->traits, execution);
+    return !(form->traits & MBARRIER) || read_mbarrier_op(decoder, form, at, execution, err) ? form
+                                                                                             : NULL;
 }
 
-/* A guess at one barrier could leave its partners waiting for ever. One for all cannot. */
-static void merge_barriers(struct recorder *recorder)
+bool decoder_record(struct decoder *decoder, struct block_recording *block, unsigned warp,
+                    const struct execution *execution, struct error *err)
 {
-    size_t count;
-    for (struct op *op = recorder_ops(recorder, &count); count--; op++) {
-        if (op->kind == OP_BARRIER)
-            op->arg[0] = op->arg[1] = 0;
-        else if (op->kind == OP_BARRIER_ARRIVE)
-            op->kind = OP_NOP;
+    for (size_t i = 0, count; i <= decoder->earlier.count; i++) {
+        const struct execution *part =
+            i < decoder->earlier.count ? &decoder->earlier.items[i] : execution;
+        recorder_add(decoder->recorder, block, warp, part);
+        if (can_rehearse(decoder) &&
+            !rehearsal_note(&decoder->rehearsal, block_recording_id(block), warp,
+                            &recorder_ops(decoder->recorder, &count)[part->op], part))
+            return fail_memory(err);
     }
-}
-
-void decoder_finish(const struct decoder *decoder, struct census *census)
-{
-    if (decoder->barriers_unclear) {
-        merge_barriers(decoder->recorder);
-        census->doubts[DOUBT_BARRIERS]++;
-    }
-    for (size_t i = 0; i < decoder->forms.count; i++) {
-        const struct form *form = &decoder->forms.items[i];
-        if (form->traits & (UNKNOWN | UNTIMED))
-            census_add(census, form->traits & UNKNOWN ? CENSUS_UNKNOWN : CENSUS_UNTIMED,
-                       form->op.name, form->count);
-    }
+    decoder->earlier.count = 0;
+    return true;
 }
 
 void decoder_free(struct decoder *decoder)
 {
     free(decoder->forms.items);
+    free(decoder->earlier.items);
+    free(decoder->transfers.items);
+    free(decoder->rehearsal.cues.items);
     bytes_free(&decoder->texts);
     table_free(&decoder->buckets);
     table_free(&decoder->variants);

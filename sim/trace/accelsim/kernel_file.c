@@ -76,10 +76,8 @@ bool kernel_file_add_line(struct kernel_file *file, struct block_recording *bloc
         if (!field_count(&line, UINT32_MAX, &number))
             return fail_field(line, "block and warp numbers, as before tracer version 3", err);
     }
-    if (!decoder_read(&file->decoder, line, &file->execution, err))
-        return false;
-    recorder_add(file->recorder, block, warp, &file->execution);
-    return true;
+    return decoder_read(&file->decoder, line, &file->execution, err) &&
+           decoder_record(&file->decoder, block, warp, &file->execution, err);
 }
 
 /* A .tracez file's header is text that ends at a NUL. Gives the offset past it, or 0 for text. */

@@ -107,7 +107,8 @@ static bool read_line(struct raw_reader *raw, const char *line, struct error *er
         if (block->mid_copy & bit(warp))
             return true;
     }
-    recorder_add(file->recorder, block->recording, warp, &file->execution);
+    if (!decoder_record(&file->decoder, block->recording, warp, &file->execution, err))
+        return false;
     if (form->op.kind != OP_EXIT)
         return true;
     uint32_t leaving = file->execution.mask & launched_lanes(&file->header.launch, warp);

@@ -151,6 +151,18 @@ static void matrix_shape(struct op *op)
     }
 }
 
+/* The general sources are A if it is in registers, the sums, and a sparse A's metadata. */
+static void decode_async_operands(struct op *op)
+{
+    enum { A_REGISTERS = 4 };
+    unsigned general = 0;
+    for (unsigned i = 0; i < op->read_count; i++)
+        general += op->reads[i].first < REG_UNIFORM;
+    op->arg[0] = general < (op->flags & OP_SPARSE ? 3U : 2U);
+    if (!op->arg[0] && op->reads[0].first < REG_UNIFORM)
+        widen(&op->reads[0], A_REGISTERS);
+}
+
 static void decode_matrix(struct op *op)
 {
     enum { REGISTER_BITS = 32 * WARP_LANES, WARPGROUP = 4 };
@@ -159,6 +171,7 @@ static void decode_matrix(struct op *op)
     op->flags |= sass_has(op->name, "SP") ? OP_SPARSE : 0;
     if (op->kind == OP_MATRIX_ASYNC) {
         op->m /= WARPGROUP;
+        decode_async_operands(op);
         return;
     }
     bool half_sums = sass_has(op->name, "F16") && !sass_has(op->name, "F32");
@@ -223,8 +236,57 @@ static void decode_wait(struct op *op)
         op->flags |= OP_BLOCK_SCOPE;
     else if (sass_has(name, "WARPGROUP") && sass_has(name, "DEPBAR"))
         op->arg[0] = GROUP_MATRIX;
-    else if (sass_has(name, "WARPGROUP"))
+    else if (sass_has(name, "UTMACMDFLUSH"))
+        op->arg[0] = GROUP_BULK;
+    else if (sass_has(name, "WARPGROUP") || sass_has(name, "SYNCS"))
+        op->kind = OP_NOP; /* NANOSLEEP.SYNCS is part of a wait on an mbarrier, which ends it */
+}
+
+static void decode_bulk_copy(struct op *op)
+{
+    const char *name = op->name;
+    op->width = 16;
+    op->arg[0] = strstr(name, ".S.S")                                      ? BULK_SHARED
+                 : sass_has(name, "UTMAPF") || sass_has(name, "UBLKPF")    ? BULK_PREFETCH
+                 : sass_has(name, "UTMAREDG") || sass_has(name, "UBLKRED") ? BULK_REDUCE
+                 : sass_has(name, "UTMASTG") || strstr(name, ".G.S")       ? BULK_STORE
+                                                                           : BULK_LOAD;
+}
+
+/* Gives the op's traits. */
+static unsigned decode_mbarrier(struct op *op, bool has_addresses)
+{
+    /* A0T1 and then TRANSCNT together keep a phase open until the warp's copies have landed. */
+    static const struct {
+        const char *modifier;
+        uint8_t kind, flags;
+        unsigned traits;
+    } variants[] = {
+        {"CCTL", OP_NOP, 0, 0},
+        {"A0T1", OP_NOP, 0, 0},
+        {"TRANSCNT", OP_MBARRIER_ARRIVE, ARRIVE_AFTER_COPIES | ARRIVE_EXTRA, 0},
+        {"ARVCNT", OP_MBARRIER_ARRIVE, ARRIVE_AFTER_COPIES, 0},
+        {"EXCH", OP_MBARRIER_INIT, 0, VALUE_IN_REGISTER},
+        {"PHASECHK", OP_MBARRIER_WAIT, 0, VALUE_IN_REGISTER | SETS_PREDICATE},
+        {"A0TR", OP_MBARRIER_EXPECT, 0, VALUE_IN_REGISTER},
+        {"A0TX", OP_MBARRIER_COMPLETE, 0, VALUE_IN_REGISTER},
+        {"A1T0", OP_MBARRIER_ARRIVE, 0, 0},
+        {"ART0", OP_MBARRIER_ARRIVE, 0, VALUE_IN_REGISTER},
+        {"ARRIVE", OP_MBARRIER_ARRIVE, 0, ALSO_EXPECTS},
+    };
+    size_t i = 0;
+    while (i < COUNT_OF(variants) && !sass_has(op->name, variants[i].modifier))
+        i++;
+    const bool is_known = i < COUNT_OF(variants);
+    if (!is_known || !has_addresses || variants[i].kind == OP_NOP) {
         op->kind = OP_NOP;
+        op->space = SPACE_NONE;
+        return is_known && variants[i].kind == OP_NOP ? 0 : UNTIMED;
+    }
+    op->kind = variants[i].kind;
+    op->width = 8;
+    op->arg[0] = variants[i].flags | (sass_has(op->name, "OPTOUT") ? ARRIVE_DROP : 0);
+    return MBARRIER | variants[i].traits | (sass_has(op->name, "RED") ? MAY_BE_REMOTE : 0);
 }
 
 unsigned sass_decode(const struct sass *sass, struct op *op)
@@ -243,7 +305,11 @@ unsigned sass_decode(const struct sass *sass, struct op *op)
         op->reads[op->read_count++] = *source++;
 
     unsigned traits = row->traits;
-    if (op->space != SPACE_NONE && !sass->has_addresses) {
+    if (traits & BULK_COPY) {
+        decode_bulk_copy(op);
+    } else if (traits & MBARRIER) {
+        traits = decode_mbarrier(op, sass->has_addresses);
+    } else if (op->space != SPACE_NONE && !sass->has_addresses) {
         op->kind = OP_CONSTANT;
         op->space = SPACE_NONE;
         traits = UNTIMED;

@@ -16,6 +16,10 @@ enum sass_trait {
     BULK_COPY = 1 << 8, /* its line has TMA's own fields */
     UNTIMED = 1 << 9,
     UNKNOWN = 1 << 10,
+    MBARRIER = 1 << 11,
+    VALUE_IN_REGISTER = 1 << 12, /* an mbarrier op's; otherwise each lane counts 1 */
+    ALSO_EXPECTS = 1 << 13,      /* an arrival whose register holds bytes to expect first */
+    MAY_BE_REMOTE = 1 << 14,     /* its shared address may be another block's */
 };
 
 /* A register as the trace lists it: `count` is 1, or 0 for a zero register. */
