@@ -12,8 +12,16 @@ enum fill_kind {
     FILL_IOTA,     /* each element's index */
     FILL_RANDOM,   /* evenly from `low` to `high`, by `seed`; integers include `high` */
     FILL_DATA,     /* the buffer's `data` */
+    FILL_CHAIN,    /* addresses that lead through the buffer's lines in a random order, by `seed` */
     FILL_KIND_COUNT
 };
+
+/*
+ * A chain's lines have this many elements, and form one cycle. Each element holds the address of
+ * the same element of the next line, or of the element after that one when the next line is the
+ * first.
+ */
+enum { CHAIN_WORDS = 16 };
 
 /* An element's value depends on nothing but its index, so any part can be made alone. */
 struct fill {

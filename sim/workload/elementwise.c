@@ -10,7 +10,7 @@ static void set_up_add(struct setup *setup)
     const uint64_t x = setup_buffer(setup, "x", type, count, RANDOM_FILL(-1, 1));
     const uint64_t y = setup_buffer(setup, "y", type, count, RANDOM_FILL(-1, 1));
     const uint64_t out = setup_buffer(setup, "out", type, count, OUTPUT_FILL);
-    const struct typed_name name = typed_name("add", "", type);
+    const struct kernel_name name = typed_name("add", "", type);
     setup_launch(
         setup, "elementwise",
         &(struct call){.kernel = name.text,
@@ -31,7 +31,7 @@ static void set_up_gelu(struct setup *setup)
     const uint64_t count = key_count(setup, "rows") * key_count(setup, "cols");
     const uint64_t x = setup_buffer(setup, "x", type, count, RANDOM_FILL(-3, 3));
     const uint64_t out = setup_buffer(setup, "out", type, count, OUTPUT_FILL);
-    const struct typed_name name = typed_name("gelu", "", type);
+    const struct kernel_name name = typed_name("gelu", "", type);
     setup_launch(
         setup, "elementwise",
         &(struct call){.kernel = name.text,
@@ -67,7 +67,7 @@ static void set_up_adam(struct setup *setup)
     const uint64_t variance =
         setup_buffer(setup, "variance", NUMBER_FP32, count, RANDOM_FILL(0.01, 0.02));
     const uint64_t weight = setup_buffer(setup, "weight", type, count, OUTPUT_FILL);
-    const struct typed_name name = typed_name("adam", "", type);
+    const struct kernel_name name = typed_name("adam", "", type);
     setup_launch(setup, "elementwise",
                  &(struct call){.kernel = name.text,
                                 .grid = {divide_up(divide_up(count, THREAD_ELEMENTS), BLOCK)},

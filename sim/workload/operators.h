@@ -18,15 +18,15 @@ static inline uint64_t element_bytes(enum number_type type)
     return numbers_bytes(type, 1);
 }
 
-struct typed_name {
+struct kernel_name {
     char text[64];
 };
 
 /* The name of a kernel that is stamped for each type, as in softmax_long_fp16. */
-static inline struct typed_name typed_name(const char *stem, const char *variant,
-                                           enum number_type type)
+static inline struct kernel_name typed_name(const char *stem, const char *variant,
+                                            enum number_type type)
 {
-    struct typed_name name;
+    struct kernel_name name;
     snprintf(name.text, sizeof name.text, "%s%s%s_%s", stem, *variant ? "_" : "", variant,
              number_formats[type].name);
     return name;

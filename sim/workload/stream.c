@@ -75,7 +75,7 @@ static void set_up(struct setup *setup)
             setup_buffer(setup, (char[]){(char)('b' + i), '\0'}, type, stored, RANDOM_FILL(0, 1));
     char stem[32];
     snprintf(stem, sizeof stem, "stream_%s", kernel->name);
-    const struct typed_name name = typed_name(stem, wrap ? "wrap" : "", type);
+    const struct kernel_name name = typed_name(stem, wrap ? "wrap" : "", type);
     const struct modulus modulus = modulus_of(max_u64(wrap, 2));
     setup_launch(setup, "stream",
                  &(struct call){.kernel = name.text,
