@@ -7,6 +7,8 @@
 enum status {
     ST_OK,
     ST_BAD_INPUT,   /* the user's command, config or trace is wrong */
+    ST_WRONG,       /* a kernel's results differ from the reference */
+    ST_FAULT,       /* the simulated kernel did something that a GPU would stop it for */
     ST_DEADLOCK,    /* the simulated kernel cannot finish */
     ST_HOST,        /* the host let us down: no memory, a full disk */
     ST_INTERRUPTED, /* the caller asked us to stop */

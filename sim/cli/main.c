@@ -137,7 +137,8 @@ static bool perform(struct invocation *call)
 int main(int argc, char **argv)
 {
     static const int exit_statuses[] = {
-        [ST_OK] = 0, [ST_BAD_INPUT] = 2, [ST_DEADLOCK] = 3, [ST_HOST] = 4, [ST_INTERRUPTED] = 130};
+        [ST_OK] = 0,       [ST_BAD_INPUT] = 2, [ST_WRONG] = 1,        [ST_FAULT] = 3,
+        [ST_DEADLOCK] = 3, [ST_HOST] = 4,      [ST_INTERRUPTED] = 130};
     struct invocation call = {0};
     call.progress = terminal_start(&call.terminal);
     bool ok = options_parse(&call.options, argc, argv, &call.err) && perform(&call);

@@ -5,6 +5,7 @@
 #include "base/bytes.h"
 #include "base/sha256.h"
 #include "kernel/command.h"
+#include "kernel/patterns.h"
 
 #define TRACE_MAGIC "\x89GPUSIM\n"
 
@@ -28,7 +29,6 @@ enum {
     MAX_BLOCKS_CHUNK_BYTES = 1 << 18,
     INDEX_ENTRIES = 1024, /* in each index chunk */
     INDEX_ENTRY_BYTES = 12,
-    MAX_PATTERNS = 4096,
     MAX_STEP_OPS = 255,
     MAX_NOTE_BYTES = 2048,
 };
@@ -43,10 +43,6 @@ struct stream_state {
 };
 
 #define STREAM_START ((struct stream_state){.mask = UINT32_MAX})
-
-struct pattern {
-    int64_t offsets[WARP_LANES];
-};
 
 /* Each record's writer stands beside its reader, in format.c. */
 void put_launch(struct bytes *out, const struct launch *launch);

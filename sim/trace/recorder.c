@@ -4,8 +4,8 @@
 #include <string.h>
 
 #include "base/bits.h"
+#include "kernel/patterns.h"
 #include "trace/chunk.h"
-#include "trace/patterns.h"
 
 enum {
     /* Room for a step's header and one access whose every number takes ten bytes. */

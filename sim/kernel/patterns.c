@@ -1,4 +1,4 @@
-#include "trace/patterns.h"
+#include "kernel/patterns.h"
 
 #include <stdlib.h>
 #include <string.h>

@@ -1,10 +1,16 @@
 /* Splits a warp's addresses into a base and a lane pattern, and stores repeated patterns once. */
-#ifndef GPUSIM_TRACE_PATTERNS_H
-#define GPUSIM_TRACE_PATTERNS_H
+#ifndef GPUSIM_KERNEL_PATTERNS_H
+#define GPUSIM_KERNEL_PATTERNS_H
 
 #include "base/array.h"
 #include "base/table.h"
-#include "trace/format.h"
+#include "kernel/stream.h"
+
+enum { MAX_PATTERNS = 4096 };
+
+struct pattern {
+    int64_t offsets[WARP_LANES];
+};
 
 /* Start it zeroed. */
 struct pattern_book {
