@@ -55,7 +55,7 @@ class Results(Case):
 
     def test_a_busy_unit_is_named_even_if_most_of_the_chip_is_idle(self):
         for line, verdict in (
-            ("1 R0 HMMA.16816.F32 0 0", "^Compute-bound: Tensor Core .* busy SMs.* 1 of 132 SMs"),
+            ("1 R0 HMMA.16816.F32 0 0", "^Compute-bound: mma.sync .* busy SMs.* 1 of 132 SMs"),
             ("1 R0 LDS 0 4 1 0x0 128", "^Memory-bound: L1/shared .* Bank conflicts"),
             ("0 RED.E.ADD 2 R0 R2 4 1 0x0 0", "^Memory-bound: L2 .* atomics on one word"),
         ):

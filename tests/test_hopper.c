@@ -130,10 +130,11 @@ static void an_asynchronous_copy_writes_the_banks(void **state)
 {
     (void)state;
     /* 512 bytes take four passes to read from L1 and four to write. Passing L1 by takes one. */
-    for (uint8_t flags = 0; flags <= OP_BYPASS_L1; flags++) {
+    for (unsigned flags = 0; flags <= OP_BYPASS_L1; flags++) {
         struct script *script = script_begin(1, 1, 1);
         say(script, 0,
-            (struct op){.kind = OP_COPY_ASYNC, .space = SPACE_GLOBAL, .width = 16, .flags = flags},
+            (struct op){
+                .kind = OP_COPY_ASYNC, .space = SPACE_GLOBAL, .width = 16, .flags = (uint8_t)flags},
             0, 0);
         assert_int_equal(script_measure(script, APART, "l1_wavefronts"), flags ? 1 + 4 : 4 + 4);
     }
@@ -177,7 +178,7 @@ static void a_bulk_load_takes_its_latency_and_its_rate(void **state)
     assert_metric(outcome, "dram_read_bytes", 12 * 96);
     assert_metric(outcome, "l2_lookups", 12 * 2);
     assert_metric(outcome, "l1_load_sectors", 0);
-    assert_metric(outcome, "l1_wavefronts", 12 * 96 / 128);
+    assert_metric(outcome, "l1_wavefronts", 12 * 96 / 128.0);
     outcome_free(outcome);
 }
 

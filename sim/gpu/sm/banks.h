@@ -16,10 +16,10 @@ typedef uint64_t bank_counts;
 /* With sm.operand_buffer at most 32, this keeps every count under 128. */
 enum { MAX_BANK_READS = 64 };
 
-/* Takes `amount`, which is under 128, from each count, stopping at 0. */
-static inline bank_counts banks_minus(bank_counts counts, uint64_t amount)
+/* Takes each of `amounts`, which are under 128, from its count, stopping at 0. */
+static inline bank_counts banks_minus(bank_counts counts, bank_counts amounts)
 {
-    uint64_t difference = (counts | BANK_TOP_BITS) - amount * EACH_BANK;
+    uint64_t difference = (counts | BANK_TOP_BITS) - amounts;
     uint64_t no_borrow = difference & BANK_TOP_BITS;
     return difference & (no_borrow - (no_borrow >> 7));
 }

@@ -301,9 +301,9 @@ HOT void read_registers(struct sm *sm, struct subcore *core, struct warp *warp, 
                         uint64_t now)
 {
     uint64_t elapsed = min_u64(now - core->banks_as_of, 127);
-    core->bank_backlog = banks_minus(core->bank_backlog, elapsed) + reads;
+    core->bank_backlog = banks_minus(core->bank_backlog, elapsed * EACH_BANK) + reads;
     core->banks_as_of = now;
-    bank_counts excess = banks_minus(core->bank_backlog, sm->config->sm_operand_buffer + 1);
+    bank_counts excess = banks_minus(core->bank_backlog, sm->most_queued);
     if (excess)
         hold_issue(sm, warp, banks_longest(excess));
 }
@@ -334,7 +334,7 @@ HOT void issue(struct sm *sm, struct subcore *core, unsigned slot, uint64_t now)
     account_issue(sm, core, warp, now);
     core->ready &= ~bit(slot);
     core->pipes[op->pipe].wanted &= ~bit(slot);
-    bool reuses = (core->view.last_issued >> slot) & sm->config->sm_operand_reuse;
+    bool reuses = (core->view.last_issued >> slot) & sm->reuses_operands;
     core->view.last_issued = bit(slot);
     core->view.last_slot = slot;
     warp->busy_until = max_u64(warp->busy_until, now + op->latency);
@@ -371,7 +371,7 @@ HOT uint64_t step(struct sm *sm, struct subcore *core, uint64_t now)
     uint64_t eligible = core->ready & ~core->throttled;
     if (eligible) {
         core->view.ready = eligible;
-        issue(sm, core, sm->chip->scheduler->pick(&core->view), now);
+        issue(sm, core, sm->pick(&core->view), now);
     }
     uint64_t none_eligible = -(uint64_t) !(core->ready & ~core->throttled);
     uint64_t next = min_u64(min_u64(core->next_wake, core->next_open), (now + 1) | none_eligible);

@@ -89,7 +89,7 @@ uint64_t lsu_issue_shared(struct sm *sm, struct warp *warp)
     return leave_shared_queue(sm, warp->core, start);
 }
 
-static void plan(struct lsu *lsu)
+static inline void plan(struct lsu *lsu)
 {
     uint64_t head = lsu->queued && !lsu->stalled
                         ? max_u64(lsu->queue[lsu->head].not_before, lsu->head_free)
@@ -97,7 +97,7 @@ static void plan(struct lsu *lsu)
     lsu->next = min_u64(min_u64(head, lsu->next_reply), min_u64(lsu->next_peer, lsu->next_tma));
 }
 
-static void plan_reply(struct sm *sm)
+static inline void plan_reply(struct sm *sm)
 {
     sim_time arrival = inbox_time(&sm->unit.inboxes[LANE_REPLY]);
     sm->lsu.next_reply =
@@ -105,7 +105,7 @@ static void plan_reply(struct sm *sm)
                         : NEVER;
 }
 
-static void plan_peer(struct sm *sm)
+static inline void plan_peer(struct sm *sm)
 {
     sim_time arrival = inbox_time(&sm->unit.inboxes[LANE_PEER]);
     sm->lsu.next_peer = arrival < NEVER ? clock_cycle(&sm->chip->sm_clock, arrival) : NEVER;

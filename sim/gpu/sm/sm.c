@@ -94,6 +94,9 @@ struct unit *sm_create(const struct chip *chip, unsigned index)
     sm->unit = (struct unit){.run = run, .destroy = destroy};
     sm->chip = chip;
     sm->config = config;
+    sm->pick = chip->scheduler->pick;
+    sm->reuses_operands = config->sm_operand_reuse;
+    sm->most_queued = (config->sm_operand_buffer + 1) * EACH_BANK;
     sm->partition = index % chip->map.partitions.count;
     sm->core_count = config->sm_subcores;
     sm->slots_per_core = (unsigned)divide_up(config->sm_max_warps, sm->core_count);

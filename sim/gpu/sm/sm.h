@@ -298,6 +298,10 @@ struct sm {
     const struct chip *chip;
     const struct config *config;
     struct worker *worker; /* whichever is running it now */
+    /* Copies of what every issue needs from the config. */
+    unsigned (*pick)(const struct scheduler_view *view);
+    uint64_t reuses_operands;
+    bank_counts most_queued; /* in each bank, with the read that it is making */
     unsigned core_count, slots_per_core, partition;
     uint64_t now, next_block;
     uint64_t core_next[MAX_SUBCORES]; /* when each could next issue; read four at a time */

@@ -115,7 +115,7 @@ static size_t fit_box(const uint64_t *addresses, size_t count, uint32_t width, s
 bool read_bulk_copy(struct decoder *decoder, struct form *form, const char *at,
                     struct execution *execution, struct error *err)
 {
-    struct bulk whole;
+    struct bulk whole = {0};
     /* Tracers before version 6 may not have these fields at all. */
     if (execution->mask && !read_copy_fields(decoder, form, at, &whole, err))
         return decoder->header->version < 6 && leave_untimed(decoder, form, execution, err);
