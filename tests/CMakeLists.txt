@@ -21,6 +21,10 @@ foreach(source IN LISTS programs)
   set_tests_properties(${name} PROPERTIES TIMEOUT 300)
 endforeach()
 
+# The reference GEMM's outside check. Nothing else may link OpenBLAS.
+pkg_check_modules(OPENBLAS REQUIRED IMPORTED_TARGET openblas)
+target_link_libraries(test_gemm_reference PRIVATE PkgConfig::OPENBLAS)
+
 file(GLOB scripts CONFIGURE_DEPENDS test_*.py)
 foreach(script IN LISTS scripts)
   get_filename_component(name ${script} NAME_WE)

@@ -1,0 +1,283 @@
+/* C = alpha A B + beta C. docs/gemm.md describes the kernels. */
+#include "base/bits.h"
+#include "workload/gemm_choice.h"
+#include "workload/workload.h"
+
+enum { PASS_THREADS = 256, MOST_INTEGER_FACTOR = 1024 };
+
+/* As it lies in memory. A line is a row of A or of C, or a column of B. */
+struct matrix {
+    enum number_type type;
+    uint64_t lines, depth, ld, address;
+    bool k_major;
+};
+
+struct product {
+    struct matrix a, b, c;
+    uint64_t scales, partials;
+    double alpha, beta;
+};
+
+static uint64_t stored_rows(const struct matrix *matrix)
+{
+    return matrix->k_major ? matrix->lines : matrix->depth;
+}
+
+static uint64_t stored_cols(const struct matrix *matrix)
+{
+    return matrix->k_major ? matrix->depth : matrix->lines;
+}
+
+/* Rows are padded to 16 bytes, as wide loads and TMA need. */
+static struct matrix allocate(struct setup *setup, const char *name, struct matrix matrix,
+                              struct fill fill)
+{
+    matrix.ld = round_up(stored_cols(&matrix), 128 / number_formats[matrix.type].bits);
+    matrix.address = setup_buffer(setup, name, matrix.type, stored_rows(&matrix) * matrix.ld, fill);
+    return matrix;
+}
+
+#define PASS_ARGUMENTS(from, to)                                                 \
+    INTEGER((from)->address), INTEGER((to).address), INTEGER(stored_rows(from)), \
+        INTEGER(stored_cols(from)), INTEGER((from)->ld), INTEGER((to).ld)
+
+static void widen(struct setup *setup, const char *name, struct matrix *matrix, uint64_t scales)
+{
+    struct matrix wide = *matrix;
+    wide.type = NUMBER_FP16;
+    wide = allocate(setup, name, wide, CONSTANT_FILL(0));
+    struct call call = {
+        .kernel = "gemm_widen_int4",
+        .grid = {divide_up(stored_rows(matrix), 8) * divide_up(stored_cols(matrix), 256)},
+        .block = {PASS_THREADS},
+        ARGUMENTS(PASS_ARGUMENTS(matrix, wide), INTEGER(scales), INTEGER(matrix->k_major))};
+    if (matrix->type == NUMBER_FP8) {
+        call.kernel = "gemm_widen_fp8";
+        call.argument_count -= 2;
+    }
+    setup_launch(setup, "gemm_passes", &call);
+    *matrix = wide;
+}
+
+static void transpose(struct setup *setup, const char *name, struct matrix *matrix)
+{
+    struct matrix turned = *matrix;
+    turned.k_major = true;
+    turned = allocate(setup, name, turned, CONSTANT_FILL(0));
+    char kernel[32];
+    snprintf(kernel, sizeof kernel, "gemm_transpose_%u", number_formats[matrix->type].bits);
+    setup_launch(
+        setup, "gemm_passes",
+        &(struct call){.kernel = kernel,
+                       .grid = {divide_up(matrix->lines, 64) * divide_up(matrix->depth, 64)},
+                       .block = {PASS_THREADS},
+                       ARGUMENTS(PASS_ARGUMENTS(matrix, turned))});
+    *matrix = turned;
+}
+
+/* GEMM_PARAMETERS in workloads/gemm.cuh. */
+#define GEMM_ARGUMENTS(p, choice)                                                                 \
+    INTEGER((p)->a.address), INTEGER((p)->b.address), INTEGER((p)->c.address),                    \
+        INTEGER((p)->a.lines), INTEGER((p)->b.lines), INTEGER((p)->a.depth), INTEGER((p)->a.ld),  \
+        INTEGER((p)->b.ld), INTEGER((p)->c.ld), INTEGER((p)->a.k_major), INTEGER((p)->b.k_major), \
+        REAL((p)->alpha), REAL((p)->beta), INTEGER((choice)->k_per_split), INTEGER((p)->partials)
+
+/* Each box is some rows of 128 bytes. */
+static struct tensor_map map_of(struct setup *setup, const struct matrix *matrix, uint64_t rows)
+{
+    struct tensor_map map = {.type = (uint8_t)matrix->type,
+                             .rank = 2,
+                             .swizzle = 128,
+                             .address = matrix->address,
+                             .sizes = {stored_cols(matrix), stored_rows(matrix)},
+                             .strides = {numbers_bytes(matrix->type, matrix->ld)},
+                             .box = {128 * 8 / number_formats[matrix->type].bits, (uint32_t)rows}};
+    setup_tensor_map(setup, &map);
+    return map;
+}
+
+static void launch_wgmma(struct setup *setup, const struct product *p,
+                         const struct gemm_choice *choice)
+{
+    const struct tensor_map a = map_of(setup, &p->a, p->a.k_major ? choice->rows : 64);
+    const struct tensor_map b =
+        map_of(setup, &p->b, (p->b.k_major ? choice->cols : 64) / choice->cluster);
+    const struct tensor_map c = map_of(setup, &p->c, 16);
+    setup_launch(
+        setup, choice->file,
+        &(struct call){.kernel = choice->kernel,
+                       .grid = {choice->blocks},
+                       .block = {choice->threads},
+                       .cluster = {choice->cluster},
+                       .shared = choice->shared,
+                       ARGUMENTS(GEMM_ARGUMENTS(p, choice), INTEGER(choice->stages),
+                                 INTEGER(choice->cluster), BY_VALUE(a), BY_VALUE(b), BY_VALUE(c))});
+}
+
+static void launch_other(struct setup *setup, const struct product *p,
+                         const struct gemm_choice *choice)
+{
+    struct call call = {.kernel = choice->kernel,
+                        .grid = {choice->blocks, 1, choice->splits},
+                        .block = {choice->threads},
+                        .shared = choice->shared,
+                        ARGUMENTS(GEMM_ARGUMENTS(p, choice), INTEGER(p->scales))};
+    if (choice->type != NUMBER_INT4)
+        call.argument_count--;
+    setup_launch(setup, choice->file, &call);
+}
+
+static void launch_finish(struct setup *setup, const struct product *p,
+                          const struct gemm_choice *choice)
+{
+    const unsigned lanes = choice->splits > 8 ? 8 : 1;
+    const uint64_t threads = p->c.lines * divide_up(p->c.depth, 4) * lanes;
+    char kernel[32];
+    snprintf(kernel, sizeof kernel, "gemm_finish_%s_%u", number_formats[p->c.type].name, lanes);
+    setup_launch(setup, "gemm_passes",
+                 &(struct call){.kernel = kernel,
+                                .grid = {divide_up(threads, PASS_THREADS)},
+                                .block = {PASS_THREADS},
+                                ARGUMENTS(GEMM_ARGUMENTS(p, choice))});
+}
+
+static void launch(struct setup *setup, struct product *p, const struct gemm_choice *choice)
+{
+    if (choice->type == NUMBER_FP16 && p->a.type != NUMBER_FP16)
+        widen(setup, "a_fp16", &p->a, 0);
+    if (choice->type == NUMBER_FP16 && p->b.type != NUMBER_FP16)
+        widen(setup, "b_fp16", &p->b, p->scales);
+    if (choice->a_k_major != p->a.k_major)
+        transpose(setup, "a_transposed", &p->a);
+    if (choice->b_k_major != p->b.k_major)
+        transpose(setup, "b_transposed", &p->b);
+    if (choice->splits > 1)
+        p->partials =
+            setup_buffer(setup, "partials", p->c.type == NUMBER_INT32 ? NUMBER_INT32 : NUMBER_FP32,
+                         choice->splits * p->c.lines * p->c.ld, OUTPUT_FILL);
+    if (choice->family == GEMM_WGMMA)
+        launch_wgmma(setup, p, choice);
+    else
+        launch_other(setup, p, choice);
+    if (choice->splits > 1)
+        launch_finish(setup, p, choice);
+}
+
+static struct gemm_request read_request(const struct setup *setup)
+{
+    struct gemm_request request = {.tile = key_text(setup, "tile"),
+                                   .splits = key_count(setup, "split"),
+                                   .cluster = key_count(setup, "cluster")};
+    while (!key_is(setup, "kernel", gemm_families[request.family]))
+        request.family++;
+    enum number_type usual = NUMBER_FP32;
+    if (request.family >= GEMM_MMA && gemm_tensor_rate(setup->config, NUMBER_BF16) > 0)
+        usual = NUMBER_BF16;
+    else if (request.family >= GEMM_MMA && gemm_tensor_rate(setup->config, NUMBER_FP16) > 0)
+        usual = NUMBER_FP16;
+    request.type = key_type(setup, "dtype", usual);
+
+    /* Without Tensor Cores there are far more instructions to simulate. */
+    const uint64_t side =
+        request.family <= GEMM_TILED                                                      ? 256
+        : request.family < GEMM_MMA || gemm_tensor_rate(setup->config, request.type) == 0 ? 512
+                                                                                          : 1024;
+    request.m = key_given(setup, "m") ? key_count(setup, "m") : side;
+    request.n = key_given(setup, "n") ? key_count(setup, "n") : side;
+    request.k = key_given(setup, "k") ? key_count(setup, "k") : side;
+    /* A single row or column is the same in either layout. */
+    request.a_k_major = key_text(setup, "layout")[0] == 'n' || request.m == 1;
+    request.b_k_major = key_text(setup, "layout")[1] == 't' || request.n == 1;
+    return request;
+}
+
+static double read_factor(struct setup *setup, const char *name, enum number_type type)
+{
+    const double factor = key_real(setup, name);
+    if (type == NUMBER_INT8 && (factor != floor(factor) || fabs(factor) > MOST_INTEGER_FACTOR))
+        setup_fail(setup, "%s is %g; with dtype=int8, expected a whole number from -%d to %d", name,
+                   factor, MOST_INTEGER_FACTOR, MOST_INTEGER_FACTOR);
+    if (fabs(factor) > number_largest(NUMBER_FP32))
+        setup_fail(setup, "%s is %g; expected a number that fp32 can hold", name, factor);
+    return setup->failed ? 0 : (double)(float)factor;
+}
+
+static struct fill values_of(enum number_type type)
+{
+    const double most = fmin(number_largest(type), 127);
+    return number_formats[type].exponent_bits ? RANDOM_FILL(-1, 1) : RANDOM_FILL(-most - 1, most);
+}
+
+static void set_up(struct setup *setup)
+{
+    struct gemm_request want = read_request(setup);
+    const uint64_t m = want.m, n = want.n, k = want.k;
+    const bool is_int4 = want.type == NUMBER_INT4;
+    struct product p = {.a = {is_int4 ? NUMBER_FP16 : want.type, m, k, .k_major = want.a_k_major},
+                        .b = {want.type, n, k, .k_major = want.b_k_major},
+                        .c = {gemm_output_type(want.type), m, n, .k_major = true},
+                        .alpha = read_factor(setup, "alpha", want.type),
+                        .beta = read_factor(setup, "beta", want.type)};
+    p.a = allocate(setup, "a", p.a, values_of(p.a.type));
+    p.b = allocate(setup, "b", p.b, values_of(p.b.type));
+    const uint64_t scales = is_int4 ? divide_up(k, GEMM_INT4_GROUP) * n : 0;
+    if (is_int4)
+        p.scales = setup_buffer(setup, "scales", NUMBER_FP16, scales, RANDOM_FILL(0.0625, 0.125));
+
+    /* A single column is computed as a single row, C^T = B^T A^T, for which kernels are made. */
+    const bool swaps = n == 1 && m > 1 && !is_int4;
+    p.c.k_major = !swaps;
+    p.c = allocate(setup, "c", p.c, p.beta != 0 ? values_of(p.c.type) : OUTPUT_FILL);
+    setup_check(setup, "gemm",
+                NUMBERS({"m", (double)m}, {"n", (double)n}, {"k", (double)k}, {"alpha", p.alpha},
+                        {"beta", p.beta}, {"lda", (double)p.a.ld}, {"ldb", (double)p.b.ld},
+                        {"ldc", swaps ? 1 : (double)p.c.ld}, {"a_k_major", p.a.k_major},
+                        {"b_k_major", p.b.k_major}, {"group", is_int4 ? GEMM_INT4_GROUP : 0}));
+    const uint64_t bytes = numbers_bytes(p.a.type, m * k) + numbers_bytes(p.b.type, n * k) +
+                           numbers_bytes(NUMBER_FP16, scales) +
+                           numbers_bytes(p.c.type, m * n) * (p.beta != 0 ? 2 : 1);
+    if (swaps) {
+        const struct matrix a = p.a;
+        p.a = p.b;
+        p.b = a;
+        p.c = (struct matrix){p.c.type, 1, m, p.c.ld, p.c.address, true};
+        want.m = 1;
+        want.n = m;
+        want.a_k_major = true;
+        want.b_k_major = a.k_major;
+    }
+
+    struct gemm_choice choice;
+    if (!gemm_choose(setup, &want, &choice))
+        return;
+    launch(setup, &p, &choice);
+    const double products = (double)m * (double)n * (double)k;
+    setup_work(setup, (double)bytes, 2 * products, 0);
+}
+
+#define SIDE_KEY(name, help)          \
+    COUNT_KEY(name, NULL, 1, 1 << 24, \
+              help " Default: 1024 on Tensor Cores, 256 for naive and tiled, else 512.")
+
+const struct workload workload_gemm = {
+    "gemm",
+    "The matrix product C = alpha A B + beta C.",
+    set_up,
+    {SIDE_KEY("m", "Rows of A and C."), SIDE_KEY("n", "Columns of B and C."),
+     SIDE_KEY("k", "Terms in each sum."),
+     CHOICE_KEY("dtype", NULL, "fp32 tf32 fp16 bf16 fp8 int8 int4",
+                "Of A and B; with int4, A is fp16. Default: bf16 on Tensor Cores, or fp16 if they "
+                "lack it, and fp32 off them."),
+     CHOICE_KEY("layout", "nt", "nn nt tn tt", "Which of A and B are stored transposed."),
+     REAL_KEY("alpha", "1", "The factor on A B."),
+     REAL_KEY("beta", "0", "The factor on the old C."),
+     CHOICE_KEY("kernel", "auto", "auto naive tiled register mma wgmma skinny",
+                "A rung of the ladder, or skinny, which is for a few rows off the Tensor Cores."),
+     CHOICE_KEY("tile", NULL,
+                "128x256 192x192 128x192 128x128 64x128 64x64 32x64 32x32 16x64 16x32 8x128 8x32 "
+                "1x128 1x32",
+                "A block's part of C. Default: the best."),
+     COUNT_KEY("split", NULL, 1, 1024, "The most blocks that share each sum. Default: the best."),
+     COUNT_KEY("cluster", NULL, 1, 2,
+               "wgmma blocks that share each load of B. Default: the best.")},
+};

@@ -1,0 +1,392 @@
+/*
+ * Tries every kernel that could do the job, with every split, and keeps the one that a rough model
+ * finds fastest. That model only chooses: it has no part in any simulated time.
+ */
+#include "workload/gemm_choice.h"
+
+#include "base/bits.h"
+#include "gpu/occupancy.h"
+
+const char *const gemm_families[] = {"naive", "tiled", "register", "skinny",
+                                     "mma",   "wgmma", "auto"};
+
+/* The tiles in workloads/gemm_*.cu. Their PTX says which types and layouts each one has. */
+static const struct gemm_tile {
+    enum gemm_family family;
+    uint32_t rows, cols, threads;
+    uint32_t stages; /* in dynamic shared memory; wgmma takes as many as fit, up to this */
+    uint32_t depth;  /* of k in a trip of the main loop; 0 for a stage's 128 bytes */
+    uint32_t fixed_shared;
+    double share; /* of the arithmetic units' peak that the loop reaches, when well fed */
+} tiles[] = {
+    {GEMM_NAIVE, 8, 32, 256, 0, 4, 0, 0.01},
+    {GEMM_TILED, 32, 32, 1024, 0, 32, 8832, 0.15},
+    {GEMM_REGISTER, 128, 128, 256, 0, 16, 33792, 0.80},
+    {GEMM_REGISTER, 64, 64, 128, 0, 16, 17408, 0.68},
+    {GEMM_SKINNY, 1, 32, 256, 0, 256, 4608, 0.15},
+    {GEMM_SKINNY, 8, 32, 256, 0, 256, 36864, 0.40},
+    {GEMM_SKINNY, 1, 128, 256, 0, 64, 4224, 0.15},
+    {GEMM_SKINNY, 8, 128, 256, 0, 64, 33792, 0.40},
+    {GEMM_MMA, 128, 256, 256, 3, 0, 0, 0.95},
+    {GEMM_MMA, 128, 128, 128, 3, 0, 0, 0.85},
+    {GEMM_MMA, 64, 128, 128, 3, 0, 0, 0.75},
+    {GEMM_MMA, 64, 64, 128, 3, 0, 0, 0.60},
+    {GEMM_MMA, 32, 64, 128, 4, 0, 0, 0.40},
+    {GEMM_MMA, 16, 64, 128, 4, 0, 0, 0.25},
+    {GEMM_MMA, 16, 32, 64, 8, 0, 0, 0.20},
+    {GEMM_MMA, 32, 32, 256, 0, 1024, 36864, 0.35}, /* these two are for int4 */
+    {GEMM_MMA, 8, 32, 256, 0, 1024, 9216, 0.20},
+    {GEMM_WGMMA, 128, 256, 384, 8, 0, 0, 1.00},
+    {GEMM_WGMMA, 192, 192, 512, 8, 0, 0, 0.99},
+    {GEMM_WGMMA, 128, 192, 384, 8, 0, 0, 0.98},
+    {GEMM_WGMMA, 128, 128, 384, 8, 0, 0, 0.95},
+    {GEMM_WGMMA, 64, 128, 256, 8, 0, 0, 0.85},
+    {GEMM_WGMMA, 64, 64, 256, 12, 0, 0, 0.70},
+};
+
+enum { STAGE_DEPTH_BYTES = 128, MAX_SPLITS = 256 };
+
+struct search {
+    const struct config *config;
+    const struct gemm_request *request;
+    const struct gemm_tile *tile;
+    struct gemm_choice trial, best;
+    uint64_t depth, resident; /* the trial's: k in a trip, and blocks on an SM */
+    bool has_kernel;          /* whether or not it fits */
+};
+
+double gemm_tensor_rate(const struct config *config, enum number_type type)
+{
+    const uint32_t rates[NUMBER_TYPE_COUNT] = {
+        [NUMBER_TF32] = config->tensor_tf32, [NUMBER_FP16] = config->tensor_fp16,
+        [NUMBER_BF16] = config->tensor_bf16, [NUMBER_FP8] = config->tensor_fp8,
+        [NUMBER_INT8] = config->tensor_int8, [NUMBER_INT4] = config->tensor_fp16};
+    return (double)config->tensor_units * rates[type];
+}
+
+enum number_type gemm_output_type(enum number_type type)
+{
+    return type == NUMBER_INT8                         ? NUMBER_INT32
+           : type == NUMBER_TF32                       ? NUMBER_FP32
+           : type == NUMBER_FP8 || type == NUMBER_INT4 ? NUMBER_FP16
+                                                       : type;
+}
+
+static double b_size(enum number_type type)
+{
+    return number_formats[type].bits / 8.0;
+}
+
+static double a_size(enum number_type type)
+{
+    return type == NUMBER_INT4 ? 2 : b_size(type);
+}
+
+static double cycles_of(const struct config *config, sim_time time)
+{
+    return (double)time * 1e-15 * config->sm_clock;
+}
+
+/* From asking for a line until it comes, under load. */
+static double memory_latency(const struct config *config)
+{
+    const sim_time one_way = config->noc_latency + config->hbm_latency;
+    return 1.5 * (config->l1_latency +
+                  cycles_of(config, 2 * one_way + config->hbm_t_rcd + config->hbm_t_cl));
+}
+
+static double hbm_cycles(const struct config *config, double bytes)
+{
+    return bytes / (0.9 * config->hbm_bandwidth) * config->sm_clock;
+}
+
+static double l2_cycles(const struct config *config, double bytes)
+{
+    const double peak = config->l2_slices * (double)config->l2_width * config->l2_clock;
+    return bytes / (0.7 * peak) * config->sm_clock;
+}
+
+/* A kernel that only streams some bytes. */
+static double pass_cycles(const struct config *config, double bytes)
+{
+    return cycles_of(config, config->launch_graph) + config->dispatch_turnaround +
+           memory_latency(config) +
+           (bytes < (double)config->l2_size / 2 ? l2_cycles(config, bytes)
+                                                : hbm_cycles(config, bytes));
+}
+
+static double passes_cycles(const struct search *search)
+{
+    const struct config *config = search->config;
+    const struct gemm_request *want = search->request;
+    const struct gemm_choice *trial = &search->trial;
+    const double a = (double)(want->m * want->k), b = (double)(want->n * want->k);
+    double cycles = 0;
+    if (a_size(trial->type) != a_size(want->type))
+        cycles += pass_cycles(config, a * (a_size(want->type) + 2));
+    if (b_size(trial->type) != b_size(want->type))
+        cycles += pass_cycles(config, b * (b_size(want->type) + 2));
+    if (trial->a_k_major != want->a_k_major)
+        cycles += pass_cycles(config, 2 * a * a_size(trial->type));
+    if (trial->b_k_major != want->b_k_major)
+        cycles += pass_cycles(config, 2 * b * b_size(trial->type));
+    if (trial->splits > 1)
+        cycles += pass_cycles(config, 4.0 * (double)(want->m * want->n * (trial->splits + 1)));
+    return cycles;
+}
+
+static double peak_rate(const struct config *config, const struct gemm_choice *trial)
+{
+    if (trial->family < GEMM_MMA)
+        return 2.0 * (trial->type == NUMBER_INT8 ? config->int_lanes : config->fp32_lanes);
+    const double rate = gemm_tensor_rate(config, trial->type);
+    if (trial->family == GEMM_WGMMA)
+        return rate;
+    const double mma_flops = 2 * 16 * 8 * 32 / a_size(trial->type);
+    return mma_flops / (mma_flops / rate + (double)config->tensor_sync_gap / config->tensor_units);
+}
+
+/* The greater of two times that overlap, and a little more when they are close. */
+static double overlap(double a, double b)
+{
+    return sqrt(hypot(a * a, b * b));
+}
+
+static double kernel_cycles(const struct search *search, uint64_t jobs)
+{
+    const struct config *config = search->config;
+    const struct gemm_request *want = search->request;
+    const struct gemm_choice *trial = &search->trial;
+    const bool persists = trial->family == GEMM_WGMMA;
+    const double m = (double)want->m, n = (double)want->n, k = (double)trial->k_per_split;
+    const double rows = fmin(trial->rows, m), cols = fmin(trial->cols, n);
+    const double a = a_size(trial->type), b = b_size(trial->type);
+    const double c = trial->splits > 1 ? 4 : b_size(gemm_output_type(trial->type));
+
+    /* One tile: its arithmetic, the bytes that enter its SM, and the bytes that leave. */
+    const double flops = 2.0 * trial->rows * trial->cols * k, loaded = (rows * a + cols * b) * k;
+    const double latency = memory_latency(config);
+    double width = (double)config->noc_reply_width;
+    if (persists)
+        width = fmin(width, config->tma_requests * 128.0 / (latency / 1.5));
+    const double busy =
+        fmax(flops / (peak_rate(config, trial) * search->tile->share), loaded / width);
+    const double store = rows * cols * c / (double)config->noc_request_width;
+
+    /* The fullest SM sets the time, unless too few loads are in flight to keep it busy. */
+    const double turns =
+        (double)divide_up(jobs, config->sm_count / trial->cluster * trial->cluster);
+    const double waves = ceil(turns / (double)search->resident);
+    const double k_in_flight = (double)search->depth * fmax(1, trial->stages - 1.0);
+    const double sm = overlap(turns * busy, waves * k / k_in_flight * latency);
+    const double start = config->dispatch_turnaround + latency;
+    const double edges =
+        persists ? start + (turns + 1) * store / 2 +
+                       (trial->cluster > 1 ? 2.0 * config->cluster_barrier_latency : 0)
+                 : start + (waves - 1) * start / (double)search->resident + turns * store;
+
+    const double hbm = hbm_cycles(config, (m * a + n * b) * (double)want->k);
+    const double l2 =
+        l2_cycles(config, (double)jobs * (rows * a + cols * b / (double)trial->cluster) * k);
+    return overlap(sm, overlap(hbm, l2)) + edges;
+}
+
+static void try_split(struct search *search, uint64_t splits)
+{
+    const struct gemm_request *want = search->request;
+    struct gemm_choice *trial = &search->trial;
+    const uint64_t step = trial->type == NUMBER_INT4 ? GEMM_INT4_GROUP : search->depth;
+    trial->k_per_split = round_up(divide_up(want->k, splits), step);
+    trial->splits = divide_up(want->k, trial->k_per_split);
+    trial->blocks =
+        round_up(divide_up(want->m, trial->rows), trial->cluster) * divide_up(want->n, trial->cols);
+    const uint64_t jobs = trial->blocks * trial->splits;
+    if (trial->family == GEMM_WGMMA)
+        trial->blocks = min_u64(jobs, search->config->sm_count / trial->cluster * trial->cluster);
+    trial->cycles = kernel_cycles(search, jobs) + passes_cycles(search);
+    if (trial->cycles < search->best.cycles)
+        search->best = *trial;
+}
+
+/* Sets the stages and the shared memory, and finds how many blocks an SM holds. */
+static bool fits(struct search *search, uint32_t registers)
+{
+    const struct config *config = search->config;
+    struct gemm_choice *trial = &search->trial;
+    const uint32_t stage = (trial->rows + trial->cols) * STAGE_DEPTH_BYTES;
+    trial->stages = search->tile->stages;
+    trial->shared = trial->stages * stage;
+    if (trial->family == GEMM_WGMMA) {
+        /* Each stage has two barriers, and each consumer warp one or two patches for its results.
+         */
+        const uint32_t patches = trial->rows * 128 * (trial->cols > 64 ? 2 : 1), each = stage + 16;
+        while (trial->stages > 2 &&
+               patches + trial->stages * each + config->shared_reserved > config->shared_size)
+            trial->stages--;
+        trial->shared = patches + trial->stages * each;
+    }
+    const struct launch launch = {.grid = {(uint32_t)trial->cluster, 1, 1},
+                                  .block = {trial->threads, 1, 1},
+                                  .cluster = {(uint32_t)trial->cluster, 1, 1},
+                                  .registers = registers,
+                                  .shared_bytes = trial->shared + search->tile->fixed_shared};
+    struct demand demand;
+    struct occupancy occupancy;
+    struct error ignored;
+    if (trial->cluster > config->sm_count ||
+        !occupancy_of(config, &launch, &demand, &occupancy, &ignored))
+        return false;
+    search->resident = trial->family == GEMM_WGMMA ? 1 : occupancy.blocks;
+    return true;
+}
+
+/* Gives its registers, or 0 if it was not compiled. The first three rungs take any layout. */
+static uint32_t name_kernel(struct gemm_choice *trial)
+{
+    const char *family = gemm_families[trial->family], *type = number_formats[trial->type].name;
+    const bool is_apart =
+        trial->family == GEMM_MMA && (trial->type == NUMBER_FP8 || trial->type == NUMBER_INT4);
+    const char layout[] = {'_', trial->a_k_major ? 'n' : 't', trial->b_k_major ? 't' : 'n', 0};
+    snprintf(trial->file, sizeof trial->file, "gemm_%s%s%s", family, is_apart ? "_" : "",
+             is_apart ? type : "");
+    snprintf(trial->kernel, sizeof trial->kernel, "gemm_%s_%s%s_%ux%u", family, type,
+             trial->family <= GEMM_REGISTER ? "" : layout, trial->rows, trial->cols);
+    return built_in_registers(trial->file, trial->kernel);
+}
+
+static void try_kernel(struct search *search)
+{
+    const struct gemm_request *want = search->request;
+    struct gemm_choice *trial = &search->trial;
+    const uint32_t registers = name_kernel(trial);
+    if (!registers)
+        return;
+    search->has_kernel = true;
+    search->depth = search->tile->depth ? search->tile->depth
+                                        : (uint64_t)(STAGE_DEPTH_BYTES / a_size(trial->type));
+    const bool can_split = trial->family >= GEMM_REGISTER && want->m * want->n < bit(32);
+    const uint64_t most_splits = can_split ? min_u64(MAX_SPLITS, divide_up(want->k, 64)) : 1;
+    for (trial->cluster = 1; trial->cluster <= (trial->family == GEMM_WGMMA ? 2 : 1);
+         trial->cluster++) {
+        if ((want->cluster && trial->cluster != want->cluster) || !fits(search, registers))
+            continue;
+        if (want->splits == 1 || (want->splits && can_split))
+            try_split(search, want->splits);
+        for (uint64_t splits = 1; !want->splits && splits <= most_splits; splits += 1 + splits / 16)
+            try_split(search, splits);
+    }
+}
+
+static bool has_units(const struct config *config, enum gemm_family family, enum number_type type)
+{
+    return family < GEMM_MMA ||
+           (gemm_tensor_rate(config, type) > 0 &&
+            (family == GEMM_MMA || (config->tensor_async && config->tma_width)));
+}
+
+static struct tile_name {
+    char text[24];
+} tile_name(const struct gemm_tile *tile)
+{
+    struct tile_name name;
+    snprintf(name.text, sizeof name.text, "%ux%u", tile->rows, tile->cols);
+    return name;
+}
+
+/* Tries a tile on the inputs as they are, and on what a pass before it could make of them. */
+static void try_tile(struct search *search, const struct gemm_tile *tile)
+{
+    const struct gemm_request *want = search->request;
+    /* Off the Tensor Cores, tf32 is just fp32 whose last bits are 0. */
+    const enum number_type own =
+        want->type == NUMBER_TF32 && tile->family < GEMM_MMA ? NUMBER_FP32 : want->type;
+    const bool can_widen = own == NUMBER_FP8 || own == NUMBER_INT4;
+    search->tile = tile;
+    for (unsigned widens = 0; widens <= can_widen; widens++) {
+        const enum number_type type = widens ? NUMBER_FP16 : own;
+        if (!has_units(search->config, tile->family, type))
+            continue;
+        for (unsigned turns = 0; turns < 4; turns++) {
+            const bool turns_a = turns & 1, turns_b = turns & 2;
+            if ((turns_a && want->a_k_major) ||
+                (turns_b && (want->b_k_major || type == NUMBER_INT4)))
+                continue;
+            search->trial = (struct gemm_choice){.family = tile->family,
+                                                 .type = type,
+                                                 .a_k_major = want->a_k_major || turns_a,
+                                                 .b_k_major = want->b_k_major || turns_b,
+                                                 .rows = tile->rows,
+                                                 .cols = tile->cols,
+                                                 .threads = tile->threads};
+            try_kernel(search);
+        }
+    }
+}
+
+static bool is_of_family(const struct gemm_tile *tile, const struct gemm_request *want)
+{
+    return want->family == GEMM_AUTO || tile->family == want->family;
+}
+
+static void explain_tiles(struct setup *setup, const struct gemm_request *want)
+{
+    setup_fail(setup, "kernel=%s has no tile %s for this dtype, layout and config; its tiles are",
+               gemm_families[want->family], want->tile);
+    for (const struct gemm_tile *tile = tiles; tile < tiles + COUNT_OF(tiles); tile++) {
+        struct search search = {.config = setup->config, .request = want};
+        char word[sizeof(struct tile_name) + 2];
+        snprintf(word, sizeof word, " %s,", tile_name(tile).text);
+        if (is_of_family(tile, want))
+            try_tile(&search, tile);
+        if (search.has_kernel && !strstr(setup->err->text, word))
+            error_append(setup->err, "%s", word);
+    }
+    error_append(setup->err, " or leave tile out");
+}
+
+static void check_request(struct setup *setup, const struct gemm_request *want)
+{
+    const char *family = gemm_families[want->family], *type = number_formats[want->type].name;
+    const bool needs_tensor = want->family == GEMM_MMA || want->family == GEMM_WGMMA;
+    if (needs_tensor && !setup->config->tensor_units)
+        setup_fail(setup,
+                   "kernel=%s needs Tensor Cores, and tensor.units is 0; use kernel=register",
+                   family);
+    if (needs_tensor && want->type == NUMBER_FP32)
+        setup_fail(setup,
+                   "kernel=%s cannot multiply fp32, since Tensor Cores do not; use dtype=tf32",
+                   family);
+    if (needs_tensor && !has_units(setup->config, GEMM_MMA, want->type))
+        setup_fail(setup,
+                   "kernel=%s needs Tensor Cores for %s, which this config lacks; use kernel=auto",
+                   family, type);
+    if (needs_tensor && !has_units(setup->config, want->family, want->type))
+        setup_fail(
+            setup,
+            "kernel=wgmma needs tensor.async and a TMA, which this config lacks; use kernel=mma");
+    if (want->splits > 1 && want->family < GEMM_REGISTER)
+        setup_fail(setup, "kernel=%s cannot split k; use kernel=register or above", family);
+    if (want->splits > 1 && want->m * want->n >= bit(32))
+        setup_fail(setup, "split needs m x n to be under 2^32");
+    if (want->cluster > 1 && want->family < GEMM_WGMMA)
+        setup_fail(setup, "kernel=%s has no clusters; use kernel=wgmma", family);
+}
+
+bool gemm_choose(struct setup *setup, const struct gemm_request *request, struct gemm_choice *best)
+{
+    check_request(setup, request);
+    if (setup->failed)
+        return false;
+    struct search search = {.config = setup->config, .request = request, .best.cycles = INFINITY};
+    for (const struct gemm_tile *tile = tiles; tile < tiles + COUNT_OF(tiles); tile++)
+        if (is_of_family(tile, request) &&
+            (!*request->tile || strcmp(request->tile, tile_name(tile).text) == 0))
+            try_tile(&search, tile);
+    if (!search.has_kernel)
+        explain_tiles(setup, request);
+    else if (!search.best.rows)
+        setup_fail(setup, "no kernel with these keys fits this config's shared memory, registers, "
+                          "warps and clusters; leave out kernel, tile, split or cluster");
+    *best = search.best;
+    return !setup->failed;
+}

@@ -1,0 +1,53 @@
+/* Chooses how to run a GEMM on a config: the kernel, its tile, split-K, and any passes before it.
+ */
+#ifndef GPUSIM_WORKLOAD_GEMM_CHOICE_H
+#define GPUSIM_WORKLOAD_GEMM_CHOICE_H
+
+#include "workload/setup.h"
+
+enum gemm_family {
+    GEMM_NAIVE,
+    GEMM_TILED,
+    GEMM_REGISTER,
+    GEMM_SKINNY,
+    GEMM_MMA,
+    GEMM_WGMMA,
+    GEMM_AUTO
+};
+
+/* As the key `kernel` has them. */
+extern const char *const gemm_families[GEMM_AUTO + 1];
+
+enum { GEMM_INT4_GROUP = 128 /* of k, which share a scale */ };
+
+struct gemm_request {
+    uint64_t m, n, k;
+    enum number_type type; /* B's; A is the same, except that it is fp16 when B is int4 */
+    bool a_k_major, b_k_major;
+    /* What the user insists on, or else GEMM_AUTO, "" and 0. */
+    enum gemm_family family;
+    const char *tile;
+    uint64_t splits, cluster;
+};
+
+struct gemm_choice {
+    char file[32], kernel[64];
+    enum gemm_family family;
+    /* What the kernel takes. An input that differs must first be widened or transposed. */
+    enum number_type type;
+    bool a_k_major, b_k_major;
+    uint32_t rows, cols, threads, stages, shared; /* of a block */
+    uint64_t blocks;                              /* for each split; for wgmma, in all */
+    uint64_t k_per_split, splits, cluster;
+    double cycles; /* estimated */
+};
+
+/* FLOPs in each cycle, for each SM; 0 if its Tensor Cores lack the type. */
+double gemm_tensor_rate(const struct config *config, enum number_type type);
+
+enum number_type gemm_output_type(enum number_type type);
+
+/* Fails the set-up, saying why, if no kernel will do. */
+bool gemm_choose(struct setup *setup, const struct gemm_request *request, struct gemm_choice *best);
+
+#endif
