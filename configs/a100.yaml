@@ -116,6 +116,7 @@ l2:
   latency: 9 ns                  # assumed share of a hit
   miss_entries: 256              # requests; assumed
   atomic_interval: 0.91 ns       # assumed: one L2 cycle
+  merge_window: 0 ns             # assumed
   link_latency: 65 ns            # derived: a far hit takes 405 cycles [GB]
   link_bandwidth: 1.11 TB/s      # assumed, as on H100
 

@@ -116,6 +116,7 @@ l2:
   latency: 9 ns                  # assumed share of a hit
   miss_entries: 256              # requests; assumed
   atomic_interval: 0.81 ns       # derived: one word takes 1.23 G updates a second [LM]
+  merge_window: 10 ns            # assumed; reads of the same lines reach 19 TB/s [LM]
   link_latency: 39 ns            # derived: a far hit takes 470 cycles [HS]
   link_bandwidth: 1.11 TB/s      # measured on H100 NVL [LM]
 

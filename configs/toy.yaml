@@ -113,6 +113,7 @@ l2:
   latency: 8 ns
   miss_entries: 32               # requests
   atomic_interval: 1 ns
+  merge_window: 0 ns
   link_latency: 40 ns
   link_bandwidth: 32 GB/s
 

@@ -116,6 +116,7 @@ l2:
   latency: 8.5 ns                # assumed share of a hit
   miss_entries: 256              # requests; assumed
   atomic_interval: 0.83 ns       # assumed: one L2 cycle
+  merge_window: 0 ns             # assumed
   link_latency: 65 ns            # unused with one partition
   link_bandwidth: 1.11 TB/s      # unused with one partition
 

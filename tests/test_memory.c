@@ -256,6 +256,28 @@ static void small_queues_stall_their_senders(void **state)
     assert_true(measure(&kernel, "toy l2.slices=1 l2.miss_entries=1", "cycles") > 32 * 80);
 }
 
+static void reads_of_one_line_may_share_the_data_port(void **state)
+{
+    (void)state;
+    /* The two SMs ask a cycle apart: for one fill when L2 is cold, and as two hits when it is warm.
+     */
+    static const struct {
+        const char *settings;
+        unsigned turns;
+    } cases[] = {{"toy", 2},
+                 {"toy run.warmup=1", 2},
+                 {"toy l2.merge_window=5ns", 1},
+                 {"toy l2.merge_window=5ns run.warmup=1", 1},
+                 {"toy l2.merge_window=5ns run.warmup=1 dispatch.rate=100MHz", 2}};
+    const struct sass_kernel kernel = {.blocks = 2, .code = "=1 1 R4 LDG.E 1 R2 4 2 0x0"};
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        struct outcome *outcome = run_kernel(&kernel, cases[i].settings);
+        assert_metric(outcome, "l2_data_cycles", cases[i].turns);
+        assert_metric(outcome, "l2_shared_sectors", 2 - cases[i].turns);
+        outcome_free(outcome);
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -267,6 +289,7 @@ int main(void)
         cmocka_unit_test(shared_memory_takes_its_room_from_l1),
         cmocka_unit_test(l2_writes_back_only_what_it_evicts),
         cmocka_unit_test(small_queues_stall_their_senders),
+        cmocka_unit_test(reads_of_one_line_may_share_the_data_port),
     };
     return run_in_scratch_folder(tests);
 }

@@ -7,6 +7,14 @@
 #include "gpu/units.h"
 #include "memory/misses.h"
 
+enum { RECENT_READS = 64 };
+
+/* A turn at the data port that later reads of the same sectors may share. */
+struct recent_read {
+    uint64_t what; /* the line, and below it the sectors */
+    sim_time done;
+};
+
 struct slice {
     struct unit unit;
     const struct chip *chip;
@@ -20,6 +28,7 @@ struct slice {
     sim_time period, link_per_sector;
     uint8_t data_cycles[LINE_SECTORS + 1]; /* by the number of sectors */
     struct polls polls;
+    struct recent_read recent[RECENT_READS];
 };
 
 static struct counters *counters(const struct slice *slice, unsigned job)
@@ -52,6 +61,22 @@ static sim_time use_port(struct slice *slice, unsigned job, unsigned sectors, si
         uses[slice->unit.number - slice->chip->first_slice].cycles += cycles;
     slice->port_free = max_u64(slice->port_free, slice->now) + busy;
     return slice->port_free;
+}
+
+/* Reads of the same sectors that come close together are served by one turn at the port. */
+static sim_time read_hit(struct slice *slice, const struct message *request)
+{
+    const sim_time window = slice->chip->config->l2_merge_window;
+    const uint64_t what = request->line << LINE_SECTORS | request->sectors;
+    struct recent_read *recent = &slice->recent[request->set % RECENT_READS];
+    if (window && recent->what == what && slice->now < recent->done + window) {
+        counters(slice, request->job)->l2_shared_sectors += sector_count(request->sectors);
+        return max_u64(recent->done,
+                       slice->now +
+                           slice->data_cycles[sector_count(request->sectors)] * slice->period);
+    }
+    *recent = (struct recent_read){what, use_port(slice, request->job, request->sectors, 0)};
+    return recent->done;
 }
 
 static void send_to_peer(struct slice *slice, unsigned peer, enum lane lane,
@@ -202,9 +227,11 @@ static void look_up(struct slice *slice, const struct message *request, struct c
 {
     const struct config *config = slice->chip->config;
     sim_time time = slice->tags_free;
-    if (!missing || request->kind != MSG_READ)
+    if (request->kind != MSG_READ)
         time = use_port(slice, request->job, request->sectors,
                         request->depth * config->l2_atomic_interval);
+    else if (!missing)
+        time = read_hit(slice, request);
     time += config->l2_latency;
     if (place->line)
         cache_touch(&slice->cache, place);
@@ -255,6 +282,22 @@ static bool serve(struct slice *slice, const struct message *request)
     return true;
 }
 
+/* Reads that waited together for the same sectors share a turn too. */
+static void answer_waiters(struct slice *slice, struct misses *misses, uint16_t next)
+{
+    for (unsigned just_read = 0; next != NO_WAITER;) {
+        const struct waiter waiter = misses_pop(misses, next);
+        if (waiter.kind == MSG_READ && waiter.sectors == just_read) {
+            counters(slice, waiter.job)->l2_shared_sectors += sector_count(waiter.sectors);
+        } else if (returns_data(waiter.kind)) {
+            use_port(slice, waiter.job, waiter.sectors, 0);
+            just_read = slice->chip->config->l2_merge_window ? waiter.sectors : 0;
+        }
+        answer(slice, waiter, returns_data(waiter.kind) ? slice->port_free : slice->now);
+        next = waiter.next;
+    }
+}
+
 static void take_reply(struct slice *slice, const struct message *reply)
 {
     bool from_peer = is_slice(slice->chip, reply->source);
@@ -269,13 +312,7 @@ static void take_reply(struct slice *slice, const struct message *reply)
         tally_write_landed(slice->worker->tallies[reply->job], slice->now);
     } else {
         struct misses *misses = from_peer ? &slice->to_peer : &slice->to_dram;
-        for (uint16_t next = misses_fill(misses, reply->id, reply->sectors); next != NO_WAITER;) {
-            struct waiter waiter = misses_pop(misses, next);
-            answer(slice, waiter,
-                   returns_data(waiter.kind) ? use_port(slice, waiter.job, waiter.sectors, 0)
-                                             : slice->now);
-            next = waiter.next;
-        }
+        answer_waiters(slice, misses, misses_fill(misses, reply->id, reply->sectors));
     }
     slice->stalled[LANE_REQUEST] = slice->stalled[LANE_PEER] = false;
 }

@@ -97,11 +97,12 @@ void write_mixed_trace(uint64_t seed, unsigned blocks);
 struct trace *mixed_trace(uint64_t seed, unsigned blocks);
 
 /* A small GPU with every mechanism switched on, and small enough for that trace to strain it. */
-#define SMALL_GPU                                                                                \
-    "toy tensor.sync_gap=1 sm.count=3 sm.subcores=2 sm.scheduler=two_level sm.register_banks=2 " \
-    "l1.size=12KiB "                                                                             \
-    "shared.size=8KiB shared.carveouts=0,5KiB l1.miss_entries=24 noc.credits=8 l2.size=24KiB "   \
-    "l2.slices=5 l2.partitions=2 l2.page=512 l2.miss_entries=6 hbm.channels=3 hbm.t_rfc=100ns "  \
+#define SMALL_GPU                                                                                 \
+    "toy tensor.sync_gap=1 l2.merge_window=60ns sm.count=3 sm.subcores=2 sm.scheduler=two_level " \
+    "sm.register_banks=2 "                                                                        \
+    "l1.size=12KiB "                                                                              \
+    "shared.size=8KiB shared.carveouts=0,5KiB l1.miss_entries=24 noc.credits=8 l2.size=24KiB "    \
+    "l2.slices=5 l2.partitions=2 l2.page=512 l2.miss_entries=6 hbm.channels=3 hbm.t_rfc=100ns "   \
     "hbm.t_refi=700ns hbm.interleave=256 hbm.queue=6 hbm.write_batch=3"
 
 #endif
