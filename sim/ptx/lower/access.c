@@ -103,12 +103,12 @@ static void spread_result(struct lowering *l, const struct ptx_instruction *in, 
     }
 }
 
-/* At a fixed address it is a constant, which most ops can read for themselves. */
+/* Before Hopper, most ops can read constant memory at a fixed address for themselves. */
 static void select_constant_load(struct lowering *l, const struct ptx_instruction *in,
                                  unsigned width)
 {
     const struct run address = address_run(l, in, 1, false);
-    if (!address.count || !address.words[0]) {
+    if (l->program->module->target < 90 && (!address.count || !address.words[0])) {
         for (unsigned i = 0; i < ptx_length(in, 0); i++)
             emit_move(l, value_run(l, in->values[i]), address);
         return;
@@ -130,6 +130,7 @@ static void select_argument(struct lowering *l, const struct ptx_instruction *in
             begin_op(l, OP_INT, "MOV");
             (operand ? add_source : add_result)(l, part_of(data, word, 1));
             newest_op(l)->is_pure = !operand;
+            newest_op(l)->is_lane_made = true;
         }
     }
 }

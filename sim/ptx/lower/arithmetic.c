@@ -149,7 +149,9 @@ static void begin_named(struct lowering *l, const char *name, size_t length)
         }
     }
     newest_op(l)->is_pure = op->kind != OP_NOP;
-    newest_op(l)->is_move = strcmp(op->name, "MOV") == 0;
+    newest_op(l)->copy = strcmp(op->name, "MOV") == 0 ? COPY_PLAIN
+                         : strstr(op->name, ".SIGN")  ? COPY_SIGN
+                                                      : COPY_NOT;
 }
 
 static void follow_recipe(struct lowering *l, struct bindings *bindings, const char *text)
@@ -171,7 +173,8 @@ static void follow_recipe(struct lowering *l, struct bindings *bindings, const c
         for (unsigned i = 0; i < count; i++)
             add_source(l, sources[i]);
         struct machine_op *op = newest_op(l);
-        op->is_move = op->is_move && op->written == 1 && op->total == 3;
+        if (!op->written || op->total != 2 * op->written + 1)
+            op->copy = COPY_NOT;
         text = *at ? at + 2 : at;
     }
 }
@@ -249,16 +252,21 @@ static void select_move(struct lowering *l, const struct ptx_instruction *in)
             add_result(l, results > 1 ? piece : part);
             add_source(l, below);
             add_source(l, results > 1 ? part : piece);
+            if (results > 1 && bits == 16 && newest_op(l)->written == 1 && part.count)
+                newest_op(l)->copy = COPY_HALF;
         }
     }
 }
 
 void select_arithmetic(struct lowering *l, const struct ptx_instruction *in)
 {
-    if (in->opcode == PTX_MOV) {
-        select_move(l, in);
+    if (in->opcode == PTX_MOV || (in->opcode == PTX_NOT && in->types[0] == TYPE_PRED)) {
+        select_move(l, in); /* any op can negate a predicate that it reads */
         return;
     }
+    struct folded folded = {0};
+    if (l->optimise && fold(l, in, &folded))
+        in = &folded.in;
     struct bindings bindings = {0};
     const unsigned first = ptx_opcodes[in->opcode].operands[0] == 'd';
     for (unsigned i = 0; i < 2 && i < ptx_result_count(in); i++)
@@ -266,7 +274,9 @@ void select_arithmetic(struct lowering *l, const struct ptx_instruction *in)
     for (unsigned i = 0; i < 4 && first + i < in->operand_count; i++)
         *bound(&bindings, "abcf"[i]) = value_run(l, ptx_value(in, first + i, 0));
     const size_t first_op = l->ops.count;
-    follow_recipe(l, &bindings, recipe_for(l, in));
+    follow_recipe(l, &bindings, folded.recipe ? folded.recipe : recipe_for(l, in));
+    if (in->opcode == PTX_ELECT)
+        newest_op(l)->is_lane_made = true;
 
     /* The pipe works on pairs, but half of a lone value's work is not the kernel's. */
     for (size_t i = first_op; i < l->ops.count; i++)

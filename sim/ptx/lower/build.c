@@ -8,7 +8,7 @@ static unsigned words_for(unsigned bits)
 
 static uint32_t new_word(struct lowering *l, enum register_file file)
 {
-    PUSH(l, &l->words, ((struct word){.file = (uint8_t)file}));
+    PUSH(l, &l->words, ((struct word){.file = (uint8_t)file, .is_pinned = file == FILE_UNIFORM}));
     return (uint32_t)l->words.count - 1;
 }
 
@@ -47,7 +47,7 @@ struct run part_of(struct run run, unsigned first, unsigned count)
     return (struct run){run.words + first, (unsigned)min_u64(count, run.count - first)};
 }
 
-/* The driver leaves the launch's shape in constant memory, where any op can read it. */
+/* The driver leaves the launch's shape in constant memory, with the parameters. */
 static bool is_launch_constant(enum ptx_special special)
 {
     return (special >= SPECIAL_NTID_X && special <= SPECIAL_NTID_Z) ||
@@ -59,6 +59,11 @@ static bool is_launch_constant(enum ptx_special special)
 
 struct run value_run(struct lowering *l, struct ptx_value value)
 {
+    static const bool is_uniform[SPECIAL_COUNT] = {
+#define SPECIAL(id, name, uniform) uniform,
+#include "ptx/specials.def"
+#undef SPECIAL
+    };
     if (value.kind == VALUE_SPECIAL && !is_launch_constant(value.number)) {
         const bool is_clock = value.number >= SPECIAL_CLOCK;
         const bool is_wide = value.number == SPECIAL_CLOCK64 || value.number == SPECIAL_GLOBALTIMER;
@@ -66,6 +71,13 @@ struct run value_run(struct lowering *l, struct ptx_value value)
         begin_op(l, is_clock ? OP_INT : OP_CONSTANT, is_clock ? "CS2R" : "S2R");
         add_result(l, run);
         newest_op(l)->is_pure = !is_clock;
+        newest_op(l)->is_lane_made = !is_uniform[value.number] || value.number == SPECIAL_WARPID;
+        return run;
+    }
+    if (value.kind == VALUE_SPECIAL && l->program->module->target >= 90) {
+        struct run run = new_run(l, 1, FILE_GENERAL);
+        begin_op(l, OP_CONSTANT, "LDC");
+        add_result(l, run);
         return run;
     }
     if (value.kind != VALUE_REGISTER)
@@ -154,6 +166,6 @@ void emit_move(struct lowering *l, struct run to, struct run from)
         begin_op(l, OP_INT, l->words.items[to.words[i]].file == FILE_PREDICATE ? "PLOP3" : "MOV");
         add_result(l, part_of(to, i, 1));
         add_source(l, (struct run){&source, 1});
-        newest_op(l)->is_move = true;
+        newest_op(l)->copy = COPY_PLAIN;
     }
 }

@@ -5,26 +5,56 @@
 
 #include "ptx/lower/lowering.h"
 
+static void improve_code(struct lowering *l)
+{
+    tidy_branches(l);
+    simplify(l);
+    tidy_branches(l);
+    predicate_branches(l);
+    unroll_loops(l);
+    simplify(l);
+    merge_shared_loads(l);
+    sink_to_uses(l);
+}
+
 static void select_ops(struct lowering *l)
 {
     number_words(l);
-    for (size_t i = 0; i < l->function->code.count; i++) {
-        struct ptx_instruction *in = &l->function->code.items[i];
+    l->has_folded = TAKE(l, bool, l->function->code.count);
+    for (uint32_t at = 0; at < l->function->code.count; at++) {
+        struct ptx_instruction *in = instruction(l, at);
         in->first_op = (uint32_t)l->ops.count;
         l->guard = in->guard.kind ? l->word_of[in->guard.number] : 0;
         if (!select_access(l, in) && !select_control(l, in) && !select_matrix(l, in))
             select_arithmetic(l, in);
         in->op_count = (uint32_t)l->ops.count - in->first_op;
+        FOR_OPS(op, l, in)
+            op->op.line = ptx_source_line(l->program, in);
+        note_writes(l, at);
     }
 }
 
-static void allocate_in_turn(struct lowering *l)
+/* The most registers that the kernel's directives leave each thread. */
+static unsigned register_limit(const struct ptx_function *kernel)
 {
-    static const uint16_t firsts[] = {0, REG_UNIFORM, REG_PREDICATE}, sizes[] = {120, 48, 7};
-    uint32_t counts[3] = {0};
-    for (struct word *word = l->words.items; word < l->words.items + l->words.count; word++)
-        word->physical = (uint16_t)(firsts[word->file] + counts[word->file]++ % sizes[word->file]);
-    l->program->registers = 32;
+    enum { SM_REGISTERS = 1 << 16, SUBCORES = 4, STEP = 8, FEWEST = 24 };
+    const uint32_t *shape = kernel->reqntid[0] ? kernel->reqntid : kernel->maxntid;
+    const uint64_t warps = divide_up((uint64_t)shape[0] * shape[1] * shape[2], WARP_LANES) *
+                           max_u64(kernel->minnctapersm, 1);
+    uint64_t limit = kernel->maxnreg ? kernel->maxnreg : MOST_REGISTERS;
+    if (warps)
+        limit = min_u64(limit, SM_REGISTERS / WARP_LANES / round_up(warps, SUBCORES) / STEP * STEP);
+    return (unsigned)min_u64(max_u64(limit, FEWEST), MOST_REGISTERS);
+}
+
+/* The most that any setmaxnreg asks for, or 0. */
+static unsigned raised_limit(const struct lowering *l)
+{
+    uint64_t most = 0;
+    for (size_t i = 0; i < l->ops.count; i++)
+        if (l->ops.items[i].op.kind == OP_SET_REGISTERS)
+            most = max_u64(most, l->ops.items[i].op.arg[0]);
+    return (unsigned)min_u64(most, MOST_REGISTERS);
 }
 
 static void place(const struct lowering *l, struct operand *operand, const uint32_t **words)
@@ -35,9 +65,10 @@ static void place(const struct lowering *l, struct operand *operand, const uint3
     operand->count = word ? (uint16_t)min_u64(operand->count, REG_COUNT - operand->first) : 0;
 }
 
-static void write_op(struct lowering *l, const struct ptx_instruction *in,
-                     const struct machine_op *from)
+static void write_op(struct lowering *l, const struct machine_op *from)
 {
+    if (from->before)
+        write_op(l, &l->ops.items[from->before - 1]);
     struct op op = from->op;
     const uint32_t *words = words_of_op(l, from);
     for (unsigned i = 0; i < op.write_count; i++)
@@ -47,9 +78,10 @@ static void write_op(struct lowering *l, const struct ptx_instruction *in,
     if (*words)
         op.reads[op.read_count++] = (struct operand){l->words.items[*words].physical, 1};
     op.pc = from->shares_pc ? l->pc - 16 : l->pc;
-    op.line = ptx_source_line(l->program, in);
     l->pc = op.pc + 16;
     PUSH(l, &l->program->ops, op);
+    if (from->after)
+        write_op(l, &l->ops.items[from->after - 1]);
 }
 
 static void write_ops(struct lowering *l)
@@ -57,25 +89,50 @@ static void write_ops(struct lowering *l)
     for (size_t i = 0; i < l->function->code.count; i++) {
         struct ptx_instruction *in = &l->function->code.items[i];
         const uint32_t first = (uint32_t)l->program->ops.count;
-        for (uint32_t op = in->first_op; op < in->first_op + in->op_count; op++)
-            if (!l->ops.items[op].is_dropped)
-                write_op(l, in, &l->ops.items[op]);
+        FOR_OPS(op, l, in)
+            write_op(l, op);
         in->first_op = first;
         in->op_count = (uint32_t)l->program->ops.count - first;
     }
+}
+
+/* Returns the registers that it needs. */
+static unsigned lower_routine(struct lowering *l, unsigned limit)
+{
+    survey(l);
+    if (l->optimise)
+        improve_code(l);
+    select_ops(l);
+    const unsigned raised = raised_limit(l);
+    if (l->optimise) {
+        prune_ops(l);
+        choose_uniform(l);
+        spread_ops(l);
+    }
+    find_live_words(l);
+    const unsigned allowed = l->optimise ? schedule(l, raised ? raised : limit) : limit;
+    const unsigned used = allocate(l);
+    write_ops(l);
+    if (l->optimise)
+        gather_ops(l);
+    /* Warps that trade registers start with all that the block may have. */
+    return raised ? limit : (unsigned)min_u64(used, allowed);
 }
 
 static bool lower_routines(struct lowering *l)
 {
     if (setjmp(l->out_of_memory))
         return false;
-    for (size_t i = 0; i < l->program->routines.count; i++) {
-        l->function = &l->program->routines.items[i];
-        select_ops(l);
-        allocate_in_turn(l);
-        write_ops(l);
+    struct ptx_program *program = l->program;
+    const unsigned limit = register_limit(program->routines.items);
+    uint64_t needs[2] = {0}; /* of the kernel, and of the largest function */
+    for (size_t i = 0; i < program->routines.count; i++) {
+        l->function = &program->routines.items[i];
+        if (l->function->code.count)
+            needs[i != 0] = max_u64(needs[i != 0], lower_routine(l, limit));
         arena_free(&l->arena);
     }
+    program->registers = (uint32_t)min_u64(needs[0] + needs[1], limit);
     return true;
 }
 
@@ -84,6 +141,11 @@ bool ptx_lower(struct ptx_program *program, bool optimise, struct error *err)
     struct lowering l = {.program = program, .optimise = optimise};
     const bool ok = lower_routines(&l);
     arena_free(&l.arena);
+    flow_free(&l.flow);
+    free(l.draft.items);
+    free(l.live.items);
+    free(l.links.items);
+    free(l.edges.items);
     free(l.ops.items);
     free(l.operand_words.items);
     free(l.words.items);

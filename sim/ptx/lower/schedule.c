@@ -1,0 +1,241 @@
+/*
+ * Orders each block in two steps. The first finds an order that needs few registers. The second
+ * starts slow instructions earlier than that, as far as the kernel's allowance of registers goes.
+ */
+#include "ptx/lower/graph.h"
+
+enum { FURTHEST_MOVE = 1024 };
+
+/* A heap of keys, whose low half is a place in the first order. */
+struct heap {
+    uint64_t *keys;
+    uint32_t count;
+};
+
+struct scheduler {
+    struct lowering *l;
+    struct graph graph;
+    uint32_t *order, *place_of; /* the first step's nodes, and its inverse */
+    int32_t *pressure;          /* the registers in use after each place */
+    uint32_t *unread;           /* for each value, the readers still to come */
+    uint32_t *awaited, *ready_at, *due; /* for each node: a count of nodes, and two times */
+    uint32_t *held, *next_held;         /* lists of the places that wait for each place's turn */
+    uint32_t *stack;
+    bool *is_placed;
+    struct heap ready, waiting;
+};
+
+static void heap_push(struct heap *heap, uint32_t time, uint32_t place)
+{
+    const uint64_t key = (uint64_t)time << 32 | place;
+    uint32_t at = heap->count++;
+    for (; at && heap->keys[(at - 1) / 2] > key; at = (at - 1) / 2)
+        heap->keys[at] = heap->keys[(at - 1) / 2];
+    heap->keys[at] = key;
+}
+
+static uint32_t heap_pop(struct heap *heap)
+{
+    const uint64_t top = heap->keys[0], key = heap->keys[--heap->count];
+    uint32_t at = 0;
+    for (uint32_t child = 1; child < heap->count; at = child, child = 2 * at + 1) {
+        child += child + 1 < heap->count && heap->keys[child + 1] < heap->keys[child];
+        if (key < heap->keys[child])
+            break;
+        heap->keys[at] = heap->keys[child];
+    }
+    heap->keys[at] = key;
+    return (uint32_t)top;
+}
+
+/* How many more registers are in use if the node comes next. */
+static int32_t growth(const struct scheduler *s, uint32_t at)
+{
+    const struct node *node = &s->graph.nodes[at];
+    int32_t more = 0;
+    for (uint32_t value = node->first_value; value < node->first_value + node->value_count; value++)
+        more += s->graph.values[value].maker == at && s->graph.values[value].readers;
+    FOR_LINKS(link, &s->l->links, node->reads) {
+        const uint32_t value = s->l->links.items[link - 1].item, maker = s->graph.values[value].maker;
+        more -= s->unread[value] == 1 && (maker == NOWHERE || s->is_placed[maker]);
+    }
+    return more;
+}
+
+static void mark_placed(struct scheduler *s, uint32_t at)
+{
+    s->is_placed[at] = true;
+    FOR_LINKS(link, &s->l->links, s->graph.nodes[at].reads)
+        s->unread[s->l->links.items[link - 1].item]--;
+}
+
+static void start_block(struct scheduler *s, const struct flow_block *block)
+{
+    const struct node *last = &s->graph.nodes[block->end - 1];
+    for (uint32_t value = s->graph.nodes[block->first].first_value;
+         value < last->first_value + last->value_count; value++)
+        s->unread[value] = s->graph.values[value].readers;
+    memset(s->is_placed + block->first, 0, block->end - block->first);
+}
+
+/* Places a node at `*place`, after those that it needs. */
+static void pull(struct scheduler *s, uint32_t wanted, uint32_t *place, int32_t *pressure)
+{
+    uint32_t depth = 0;
+    s->stack[depth++] = wanted;
+    while (depth) {
+        const uint32_t at = s->stack[depth - 1], before = depth;
+        /* The latest goes on the stack first, so that they keep their order. */
+        FOR_EDGES(edge, s->l, s->is_placed[at] ? 0 : s->graph.nodes[at].earlier)
+            if (!s->is_placed[edge->node])
+                s->stack[depth++] = edge->node;
+        if (depth > before)
+            continue;
+        depth--;
+        if (s->is_placed[at])
+            continue;
+        s->pressure[*place] = *pressure += growth(s, at);
+        s->place_of[at] = *place;
+        s->order[(*place)++] = at;
+        mark_placed(s, at);
+    }
+}
+
+/* Keeps the code's order, or else puts off whatever only takes up a register. Returns the peak. */
+static int32_t order_block(struct scheduler *s, uint32_t b, bool puts_off)
+{
+    const struct flow_block *block = &s->l->flow.blocks[b];
+    int32_t pressure = (int32_t)s->graph.live_in[b], peak = pressure;
+    uint32_t place = block->first;
+    start_block(s, block);
+    for (uint32_t at = block->first; at < block->end; at++) {
+        const struct node *node = &s->graph.nodes[at];
+        if (!puts_off || !node->can_wait || (node->value_count && growth(s, at) <= 0))
+            pull(s, at, &place, &pressure);
+    }
+    for (uint32_t at = block->first; at < block->end; at++)
+        pull(s, at, &place, &pressure);
+    for (place = block->first; place < block->end; place++)
+        peak = s->pressure[place] > peak ? s->pressure[place] : peak;
+    return peak;
+}
+
+/* A node is due when its turn comes, or sooner if a later one would otherwise wait for it. */
+static void find_due_times(struct scheduler *s, const struct flow_block *block)
+{
+    uint32_t time = UINT32_MAX;
+    for (uint32_t place = block->end; place-- > block->first;) {
+        const uint32_t at = s->order[place];
+        const struct node *node = &s->graph.nodes[at];
+        s->due[at] = time -= node->cycles;
+        s->ready_at[at] = s->awaited[at] = 0;
+        FOR_EDGES(edge, s->l, node->is_pinned ? 0 : node->later)
+            s->due[at] = (uint32_t)min_u64(s->due[at], s->due[edge->node] - edge->latency);
+        FOR_EDGES(edge, s->l, node->earlier)
+            s->awaited[at]++;
+    }
+}
+
+/* The place whose turn must come before this one is tried again, or NOWHERE if it can go now. */
+static uint32_t obstacle(const struct scheduler *s, uint32_t place, uint32_t turn, int32_t room)
+{
+    if (place == turn)
+        return NOWHERE;
+    if (s->graph.nodes[s->order[place]].is_pinned)
+        return place;
+    if (place - turn > FURTHEST_MOVE)
+        return place - FURTHEST_MOVE;
+    const int32_t more = growth(s, s->order[place]);
+    for (; more > 0 && place > turn; place--)
+        if (s->pressure[place - 1] + more > room)
+            return place;
+    return NOWHERE;
+}
+
+static void issue(struct scheduler *s, uint32_t place, uint32_t turn, uint32_t time)
+{
+    const uint32_t at = s->order[place];
+    const int32_t more = growth(s, at);
+    for (; more && turn < place; turn++)
+        s->pressure[turn] += more;
+    mark_placed(s, at);
+    PUSH(s->l, &s->l->draft, *instruction(s->l, at));
+    FOR_EDGES(edge, s->l, s->graph.nodes[at].later) {
+        s->ready_at[edge->node] = (uint32_t)max_u64(s->ready_at[edge->node], time + edge->latency);
+        if (--s->awaited[edge->node] == 0)
+            heap_push(&s->waiting, s->ready_at[edge->node], s->place_of[edge->node]);
+    }
+}
+
+/* List scheduling. `turn` is the first place not yet issued, which can always go. */
+static void hoist_in_block(struct scheduler *s, const struct flow_block *block, int32_t room)
+{
+    start_block(s, block);
+    find_due_times(s, block);
+    for (uint32_t at = block->first; at < block->end; at++)
+        if (!s->awaited[at])
+            heap_push(&s->waiting, 0, s->place_of[at]);
+    uint32_t time = 0;
+    for (uint32_t turn = block->first; turn < block->end;) {
+        if (!s->ready.count)
+            time = (uint32_t)max_u64(time, s->waiting.keys[0] >> 32);
+        while (s->waiting.count && s->waiting.keys[0] >> 32 <= time) {
+            const uint32_t place = heap_pop(&s->waiting);
+            heap_push(&s->ready, s->due[s->order[place]], place);
+        }
+        const uint32_t place = heap_pop(&s->ready), until = obstacle(s, place, turn, room);
+        if (until != NOWHERE) {
+            s->next_held[place] = s->held[until];
+            s->held[until] = place + 1;
+            continue;
+        }
+        issue(s, place, turn, time);
+        time += s->graph.nodes[s->order[place]].cycles;
+        while (s->is_placed[s->order[turn]] && ++turn < block->end)
+            for (uint32_t held = s->held[turn]; held; held = s->next_held[held - 1])
+                heap_push(&s->ready, s->due[s->order[held - 1]], held - 1);
+    }
+}
+
+/* ptxas stops at counts beyond which an SM would hold fewer warps. */
+static unsigned allowance(unsigned needed, unsigned most)
+{
+    static const uint8_t steps[] = {32, 40, 48, 56, 64, 72, 80, 96, 128, 168};
+    for (size_t i = 0; i < COUNT_OF(steps); i++)
+        if (steps[i] >= needed + needed / 8)
+            return (unsigned)min_u64(steps[i], most);
+    return most;
+}
+
+unsigned schedule(struct lowering *l, unsigned most)
+{
+    const size_t count = l->function->code.count;
+    struct scheduler s = {.l = l};
+    build_graph(l, &s.graph);
+    uint32_t **tables[] = {&s.order, &s.place_of, &s.awaited, &s.ready_at, &s.due, &s.held, &s.next_held};
+    for (size_t i = 0; i < COUNT_OF(tables); i++)
+        *tables[i] = TAKE(l, uint32_t, count);
+    s.pressure = TAKE(l, int32_t, count);
+    s.unread = TAKE(l, uint32_t, s.graph.value_count);
+    s.stack = TAKE(l, uint32_t, l->edges.count + 1);
+    s.is_placed = TAKE(l, bool, count);
+    s.ready.keys = TAKE(l, uint64_t, count);
+    s.waiting.keys = TAKE(l, uint64_t, count);
+
+    int32_t needed = 0;
+    for (uint32_t b = 0; b < l->flow.block_count; b++) {
+        const int32_t frugal = order_block(&s, b, true);
+        int32_t peak = order_block(&s, b, false);
+        if (frugal < peak)
+            peak = order_block(&s, b, true);
+        needed = peak > needed ? peak : needed;
+    }
+    const unsigned allowed = allowance((unsigned)needed + RESERVED_REGISTERS, most);
+    for (uint32_t b = 0; b < l->flow.block_count; b++)
+        hoist_in_block(&s, &l->flow.blocks[b], (int32_t)allowed - RESERVED_REGISTERS);
+
+    /* The blocks are where they were, so what is known of them still holds. */
+    memcpy(l->function->code.items, l->draft.items, count * sizeof *l->draft.items);
+    l->draft.count = 0;
+    return allowed;
+}
