@@ -223,8 +223,13 @@ static void select_ordinary(struct lowering *l, const struct ptx_instruction *in
 static void select_copy(struct lowering *l, const struct ptx_instruction *in)
 {
     const struct run to = address_run(l, in, 0, false), from = address_run(l, in, 1, true);
-    struct run wanted = part_of(value_run(l, ptx_value(in, 3, 0)), 0, 1);
-    if (register_bits(l, ptx_value(in, 3, 0)) > 1) {
+    struct ptx_value choice = ptx_value(in, 3, 0);
+    const struct ptx_instruction *maker = l->optimise ? producer(l, choice, l->at) : NULL;
+    if (maker && maker->opcode == PTX_SELP && ptx_value(maker, 1, 0).kind == VALUE_CONSTANT &&
+        ptx_value(maker, 2, 0).kind == VALUE_CONSTANT)
+        choice = ptx_value(maker, 3, 0); /* the op reads a predicate, not a size */
+    struct run wanted = part_of(value_run(l, choice), 0, 1);
+    if (register_bits(l, choice) > 1) {
         const struct run size = wanted;
         wanted = new_run(l, 1, FILE_PREDICATE);
         begin_op(l, OP_INT, "ISETP");

@@ -45,7 +45,8 @@ static bool holds(const struct register_set *set, unsigned reg)
     return set->bits[reg / 64] >> reg % 64 & 1;
 }
 
-static void find_taken(const struct allocator *a, const struct range *range, struct register_set *taken)
+static void find_taken(const struct allocator *a, const struct range *range,
+                       struct register_set *taken)
 {
     size_t low = a->leaves + range->start, high = a->leaves + range->end;
     for (size_t left = low / 2, right = (high - 1) / 2; left; left /= 2, right /= 2) {
@@ -82,7 +83,7 @@ static void take(struct allocator *a, const struct range *range, unsigned reg)
 static int bank_preference(const struct allocator *a, const struct group *group)
 {
     int preference = 0;
-    FOR_LINKS(link, &a->l->links, group->rivals) {
+    FOR_LINKS (link, &a->l->links, group->rivals) {
         unsigned slot;
         const struct group *rival = group_of(&a->groups, a->l->links.items[link - 1].item, &slot);
         if (rival->is_placed)
@@ -119,7 +120,8 @@ static unsigned choose_register(struct allocator *a, const struct group *group)
 }
 
 /* An op waits if two of the operands that it has not latched are in the same bank. */
-static void find_rivals(struct allocator *a, const struct machine_op *op, const struct machine_op *previous)
+static void find_rivals(struct allocator *a, const struct machine_op *op,
+                        const struct machine_op *previous)
 {
     struct lowering *l = a->l;
     const uint32_t *words = words_of_op(l, op) + op->written;
@@ -128,7 +130,8 @@ static void find_rivals(struct allocator *a, const struct machine_op *op, const 
     uint32_t fresh[OP_MAX_READS];
     unsigned count = 0;
     for (unsigned i = 0; i < op->op.read_count; i++) {
-        const bool is_latched = previous && previous->is_pure && previous->written + i < previous->total &&
+        const bool is_latched = previous && previous->is_pure &&
+                                previous->written + i < previous->total &&
                                 words_of_op(l, previous)[previous->written + i] == words[i];
         if (!is_latched && l->words.items[words[i]].file == FILE_GENERAL)
             fresh[count++] = words[i];
@@ -163,7 +166,8 @@ static size_t list_groups(struct allocator *a, struct candidate *candidates)
         uint64_t start = UINT32_MAX;
         for (slot = 0; slot < group->width; slot++)
             start = group->slots[slot] ? min_u64(start, group->slots[slot]->start) : start;
-        candidates[count++] = (struct candidate){(uint64_t)(MAX_RUN - group->width) << 32 | start, word};
+        candidates[count++] =
+            (struct candidate){(uint64_t)(MAX_RUN - group->width) << 32 | start, word};
         group->is_listed = true;
     }
     qsort(candidates, count, sizeof *candidates, by_key);
@@ -201,8 +205,10 @@ unsigned allocate(struct lowering *l)
     for (size_t i = 0; i < count; i++)
         place_group(&a, group_of(&a.groups, candidates[i].word, &slot));
     for (uint32_t word = 1; word < l->words.count; word++) {
-        const struct group *group = a.groups.of_word[word] ? group_of(&a.groups, word, &slot) : NULL;
-        l->words.items[word].physical = group ? (uint16_t)min_u64(group->physical + slot, REG_COUNT - 1) : 0;
+        const struct group *group =
+            a.groups.of_word[word] ? group_of(&a.groups, word, &slot) : NULL;
+        l->words.items[word].physical =
+            group ? (uint16_t)min_u64(group->physical + slot, REG_COUNT - 1) : 0;
     }
     return a.used - 1 + RESERVED_REGISTERS;
 }

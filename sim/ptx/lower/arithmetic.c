@@ -1,6 +1,7 @@
 /* Selects the ops of instructions that work on registers alone, mostly from recipes.def. */
 #include <ctype.h>
 
+#include "base/hash.h"
 #include "ptx/lower/lowering.h"
 
 /* Narrower integers are held in 32 bits. */
@@ -116,6 +117,8 @@ static bool meets(const struct ptx_instruction *in, unsigned condition)
 /* What each letter of a recipe stands for. */
 struct bindings {
     struct run of['z' - 'A' + 1];
+    uint64_t identity['z' - 'A' + 1]; /* a hash of the value */
+    bool shares_steps;
 };
 
 static struct run *bound(struct bindings *bindings, char letter)
@@ -154,6 +157,36 @@ static void begin_named(struct lowering *l, const char *name, size_t length)
                                                       : COPY_NOT;
 }
 
+/* A hash of what one step of a recipe computes. `text` runs from its name to `end`. */
+static uint64_t identify(const struct lowering *l, const struct bindings *bindings,
+                         const char *text, const char *end)
+{
+    uint64_t hash = l->guard;
+    for (; *text != ' '; text++)
+        hash = hash * HASH_STEP + (uint8_t)*text;
+    for (text = strchr(text, '='); text < end; text++)
+        hash = hash_u64(hash + (isalpha(*text) ? bindings->identity[*text - 'A'] : (uint8_t)*text));
+    return hash;
+}
+
+/* Divisions by one number share its reciprocal, and a quotient shares its work with a remainder. */
+static void share_step(struct lowering *l, struct bindings *bindings, char result,
+                       uint64_t identity)
+{
+    const struct machine_op *op = newest_op(l);
+    bindings->identity[result - 'A'] = identity;
+    if (op->op.write_count != 1 || result == 'd' || !op->is_pure || !bindings->shares_steps)
+        return;
+    struct run *run = bound(bindings, result);
+    uint64_t *known = must_have(l, table_put(&l->steps, identity));
+    const uint32_t block = l->block_of[l->at], first = (uint32_t)*known;
+    if (first && l->words.items[first].file == l->words.items[run->words[0]].file &&
+        run->count == 1 && dominates(l, (uint32_t)(*known >> 32), block))
+        run->words[0] = first; /* so nothing reads the new op's result */
+    else
+        *known = (uint64_t)block << 32 | run->words[0];
+}
+
 static void follow_recipe(struct lowering *l, struct bindings *bindings, const char *text)
 {
     while (*text) {
@@ -168,6 +201,8 @@ static void follow_recipe(struct lowering *l, struct bindings *bindings, const c
             at++;
             sources[count++] = take_operand(l, bindings, &at, false);
         }
+        const char result = results[1];
+        const uint64_t identity = bindings->shares_steps ? identify(l, bindings, text, at) : 0;
         while (*++results != '=')
             add_result(l, take_operand(l, bindings, &results, true));
         for (unsigned i = 0; i < count; i++)
@@ -175,6 +210,8 @@ static void follow_recipe(struct lowering *l, struct bindings *bindings, const c
         struct machine_op *op = newest_op(l);
         if (!op->written || op->total != 2 * op->written + 1)
             op->copy = COPY_NOT;
+        if (result != '=')
+            share_step(l, bindings, result, identity);
         text = *at ? at + 2 : at;
     }
 }
@@ -244,6 +281,8 @@ static void select_move(struct lowering *l, const struct ptx_instruction *in)
             emit_move(l, piece, part);
         } else if (results <= 1 && (bits >= 32 || pieces == 1)) {
             emit_move(l, part, piece);
+            if (part.count == 1 && same_value(ptx_value(in, 1, i), constant_value(0)))
+                newest_op(l)->clears = true;
         } else if (results > 1 || i * bits % 32) {
             const struct run below = results > 1            ? (struct run){0}
                                      : i * bits % 32 > bits ? part
@@ -258,6 +297,14 @@ static void select_move(struct lowering *l, const struct ptx_instruction *in)
     }
 }
 
+static uint64_t identity_of(const struct lowering *l, struct ptx_value value)
+{
+    const uint64_t name = hash_u64((uint64_t)value.number << 8 | value.kind);
+    if (value.kind != VALUE_REGISTER || l->registers[value.number].is_stable)
+        return name + value.constant;
+    return name + ((uint64_t)l->block_of[l->at] << 32 | l->registers[value.number].last_write);
+}
+
 void select_arithmetic(struct lowering *l, const struct ptx_instruction *in)
 {
     if (in->opcode == PTX_MOV || (in->opcode == PTX_NOT && in->types[0] == TYPE_PRED)) {
@@ -267,12 +314,16 @@ void select_arithmetic(struct lowering *l, const struct ptx_instruction *in)
     struct folded folded = {0};
     if (l->optimise && fold(l, in, &folded))
         in = &folded.in;
-    struct bindings bindings = {0};
+    struct bindings bindings = {.shares_steps = l->optimise &&
+                                                (in->opcode == PTX_DIV || in->opcode == PTX_REM)};
     const unsigned first = ptx_opcodes[in->opcode].operands[0] == 'd';
     for (unsigned i = 0; i < 2 && i < ptx_result_count(in); i++)
         *bound(&bindings, "de"[i]) = value_run(l, in->values[i]);
-    for (unsigned i = 0; i < 4 && first + i < in->operand_count; i++)
-        *bound(&bindings, "abcf"[i]) = value_run(l, ptx_value(in, first + i, 0));
+    for (unsigned i = 0; i < 4 && first + i < in->operand_count; i++) {
+        const struct ptx_value value = ptx_value(in, first + i, 0);
+        *bound(&bindings, "abcf"[i]) = value_run(l, value);
+        bindings.identity["abcf"[i] - 'A'] = identity_of(l, value);
+    }
     const size_t first_op = l->ops.count;
     follow_recipe(l, &bindings, folded.recipe ? folded.recipe : recipe_for(l, in));
     if (in->opcode == PTX_ELECT)

@@ -1,8 +1,9 @@
 /* Removes needless branches and labels, and turns short conditional code into guarded code. */
 #include "ptx/lower/lowering.h"
 
-/* The most instructions that one branch is traded for. */
-enum { MOST_GUARDED = 7 };
+/* The most instructions that a branch is traded for: more if that lets a global load start early.
+ */
+enum { MOST_GUARDED = 8, MOST_WITH_LOAD = 20 };
 
 static bool is_branch(const struct ptx_instruction *in)
 {
@@ -82,8 +83,9 @@ static bool can_guard(const struct ptx_instruction *in, struct ptx_value guard)
                            in->opcode == PTX_CP_ASYNC ||
                            (in->opcode >= PTX_MBARRIER_INIT && in->opcode <= PTX_MBARRIER_COMPLETE);
     /* These become code with branches of its own. */
-    const bool is_long = in->opcode == PTX_DIV || in->opcode == PTX_REM ||
-                         ((in->opcode == PTX_SQRT || in->opcode == PTX_RCP) && !ptx_has(in, MOD_APPROX));
+    const bool is_long =
+        in->opcode == PTX_DIV || in->opcode == PTX_REM ||
+        ((in->opcode == PTX_SQRT || in->opcode == PTX_RCP) && !ptx_has(in, MOD_APPROX));
     if (in->guard.kind || !(is_access || is_pure(in)) || is_long || ptx_has(in, MOD_POLLS) ||
         ptx_has(in, MOD_SIGNALS))
         return false;
@@ -96,10 +98,10 @@ static bool can_guard(const struct ptx_instruction *in, struct ptx_value guard)
 /* The first instruction from `at` that cannot take the guard, or would be one too many. */
 static uint32_t end_of_arm(const struct lowering *l, uint32_t at, struct ptx_value guard)
 {
-    const uint32_t last = at + MOST_GUARDED;
-    while (at < last && can_guard(instruction(l, at), guard))
-        at++;
-    return at;
+    uint32_t end = at, most = MOST_GUARDED;
+    for (; end < at + MOST_WITH_LOAD && can_guard(instruction(l, end), guard); end++)
+        most = loads_global(instruction(l, end)) ? MOST_WITH_LOAD : most;
+    return end < at + most ? end : at + most;
 }
 
 static void guard_arm(struct lowering *l, uint32_t first, uint32_t end, struct ptx_value guard)

@@ -23,6 +23,9 @@ void number_words(struct lowering *l)
         for (unsigned i = 0; i < words_for(bits); i++)
             new_word(l, bits == 1 ? FILE_PREDICATE : FILE_GENERAL);
     }
+    l->first_spare = (uint32_t)l->words.count;
+    table_free(&l->steps);
+    l->steps = (struct table){0};
 }
 
 static struct run constant_run(struct lowering *l, unsigned count)

@@ -94,6 +94,8 @@ static void select_fence(struct lowering *l, const struct ptx_instruction *in)
 {
     if (ptx_has(in, MOD_PROXY) || ptx_has(in, MOD_MBARRIER_INIT) ||
         ptx_choice(in, MOD_CTA, MOD_SYS) == MOD_COUNT || strstr(in->mnemonic, "proxy")) {
+        if (ptx_has(in, MOD_ASYNC))
+            begin_op(l, OP_FENCE, "MEMBAR.ALL.CTA")->flags = OP_BLOCK_SCOPE;
         begin_op(l, OP_NOP, "FENCE.VIEW.ASYNC");
         return;
     }

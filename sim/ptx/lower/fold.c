@@ -17,45 +17,52 @@ enum shape {
     COMPARISON,
     ZERO_TEST,
     SIGN_EXTENSION,
+    CHOICE,    /* between two constants */
     FLOAT_SUM, /* with no rounding stated, as is the next */
     FLOAT_PRODUCT,
 };
 
+/* Which readers of a result may fold it in. Those of a shared one each repeat its work. */
+enum reach { SOLE_READER, NEARBY, ANYWHERE };
+
 /*
  * In a recipe, a and b are the first instruction's sources, and c is the second's other one. With
- * no recipe, the first instruction takes c as one more source. A result with several readers is
- * folded only where that makes none of them longer.
+ * no recipe, the first instruction takes c as one more source.
  */
 static const struct fold_rule {
     uint8_t second, first, bits; /* of the value between them; 0 for any */
-    bool may_share;
+    uint8_t reach;
     const char *recipe;
 } rules[] = {
-    {SUM, WIDE_PRODUCT, 0, true, NULL},
-    {SUM, PRODUCT, 32, true, NULL},
-    {SUM, PRODUCT, 64, false, NULL},
-    {SUM, LEFT_SHIFT, 32, true, "LEA d = a c #"},
-    {SUM, LEFT_SHIFT, 64, true, "LEA d0 p = a0 c0 #; LEA.HI.X d1 = a0 c1 a1 p"},
-    {SUM, RIGHT_SHIFT, 32, false, "LEA.HI d = a c #"},
-    {SUM, SIGN_EXTENSION, 64, false, "IADD3 d0 p = a c0; LEA.HI.X.SX32 d1 = a c1 p"},
-    {SUM, NEGATION, 32, true, "IADD3 d = a c"},
-    {SUM, SUM, 32, false, "IADD3 d = a b c"},
-    {SUM, SUM, 64, false, "IADD3 d0 p = a0 b0 c0; IADD3.X d1 = a1 b1 c1 p"},
-    {LOGIC, COMPARISON, 1, false, NULL},
-    {LOGIC, LOGIC, 1, false, "PLOP3 d = a b c"},
-    {LOGIC, INVERSE, 32, true, "LOP3 d = a c"},
-    {LOGIC, LOGIC, 32, false, "LOP3 d = a b c"},
-    {LOGIC, LOGIC, 64, false, "LOP3 d0 = a0 b0 c0; LOP3 d1 = a1 b1 c1"},
-    {ZERO_TEST, LOGIC, 32, false, "LOP3 d = a b"},
-    {FLOAT_SUM, FLOAT_PRODUCT, 0, false, NULL},
+    {SUM, WIDE_PRODUCT, 0, ANYWHERE, NULL},
+    {SUM, PRODUCT, 32, ANYWHERE, NULL},
+    {SUM, PRODUCT, 64, SOLE_READER, NULL},
+    {SUM, LEFT_SHIFT, 32, ANYWHERE, "LEA d = a c #"},
+    {SUM, LEFT_SHIFT, 64, NEARBY, "LEA d0 p = a0 c0 #; LEA.HI.X d1 = a0 c1 a1 p"},
+    {SUM, RIGHT_SHIFT, 32, SOLE_READER, "LEA.HI d = a c #"},
+    {SUM, SIGN_EXTENSION, 64, SOLE_READER, "IADD3 d0 p = a c0; LEA.HI.X.SX32 d1 = a c1 p"},
+    {SUM, NEGATION, 32, ANYWHERE, "IADD3 d = a c"},
+    {SUM, SUM, 32, SOLE_READER, "IADD3 d = a b c"},
+    {SUM, SUM, 64, SOLE_READER, "IADD3 d0 p = a0 b0 c0; IADD3.X d1 = a1 b1 c1 p"},
+    {LOGIC, COMPARISON, 1, NEARBY, NULL},
+    {LOGIC, LOGIC, 1, SOLE_READER, "PLOP3 d = a b c"},
+    {LOGIC, INVERSE, 32, ANYWHERE, "LOP3 d = a c"},
+    {LOGIC, LOGIC, 32, SOLE_READER, "LOP3 d = a b c"},
+    {LOGIC, LOGIC, 64, SOLE_READER, "LOP3 d0 = a0 b0 c0; LOP3 d1 = a1 b1 c1"},
+    {ZERO_TEST, CHOICE, 0, ANYWHERE, "MOV d = a"},
+    {ZERO_TEST, LOGIC, 32, SOLE_READER, "LOP3 d = a b"},
+    {FLOAT_SUM, FLOAT_PRODUCT, 0, NEARBY, NULL},
 };
 
 static enum shape shape_of(const struct lowering *l, const struct ptx_instruction *in)
 {
     const struct ptx_value b = ptx_value(in, 2, 0);
     const bool is_sum = in->opcode == PTX_ADD || in->opcode == PTX_SUB;
-    if (in->operand_count < 2 || in->operand_count > 3 || ptx_value_count(in) != in->operand_count ||
-        ptx_result_count(in) != 1)
+    if (in->opcode == PTX_SELP && b.kind == VALUE_CONSTANT &&
+        ptx_value(in, 1, 0).kind == VALUE_CONSTANT)
+        return CHOICE;
+    if (in->operand_count < 2 || in->operand_count > 3 ||
+        ptx_value_count(in) != in->operand_count || ptx_result_count(in) != 1)
         return OTHER;
     if (in->opcode == PTX_SETP)
         return COMPARISON;
@@ -86,11 +93,13 @@ static enum shape shape_of(const struct lowering *l, const struct ptx_instructio
 }
 
 static void combine(const struct fold_rule *rule, const struct ptx_instruction *first,
-                    const struct ptx_instruction *second, struct ptx_value other, struct folded *out)
+                    const struct ptx_instruction *second, struct ptx_value other,
+                    struct folded *out)
 {
-    *out = (struct folded){*first,
-                           {second->values[0], first->values[1], ptx_value(first, 2, 0), other},
-                           rule->recipe};
+    *out = (struct folded){
+        *first, {second->values[0], first->values[1], ptx_value(first, 2, 0), other}, rule->recipe};
+    if (rule->first == CHOICE)
+        out->values[1] = ptx_value(first, 3, 0);
     out->in.values = out->values;
     out->in.opcode = first->opcode == PTX_MUL ? PTX_MAD : first->opcode;
     out->in.operand_count = COUNT_OF(out->values);
@@ -144,13 +153,13 @@ bool fold(struct lowering *l, const struct ptx_instruction *in, struct folded *o
         const uint32_t from = first ? (uint32_t)(first - l->function->code.items) : 0;
         if (!first || l->has_folded[from])
             continue;
-        const bool is_private =
-            l->registers[value.number].reads == 1 && l->block_of[from] == l->block_of[at];
+        const enum reach reach = l->block_of[from] != l->block_of[at]   ? ANYWHERE
+                                 : l->registers[value.number].reads > 1 ? NEARBY
+                                                                        : SOLE_READER;
         const enum shape first_shape = shape_of(l, first);
         for (const struct fold_rule *rule = rules; rule < best; rule++) {
             if (rule->second == shape && rule->first == first_shape &&
-                (!rule->bits || rule->bits == register_bits(l, value)) &&
-                (is_private || rule->may_share)) {
+                (!rule->bits || rule->bits == register_bits(l, value)) && reach <= rule->reach) {
                 combine(rule, first, in, other, out);
                 best = rule;
             }

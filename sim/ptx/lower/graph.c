@@ -17,9 +17,9 @@ struct builder {
     struct graph *graph;
     struct use *uses; /* the resources, then the virtual registers, and then the words */
     uint32_t first_word, block, at;
-    uint32_t *last_edge_to, *last_reader; /* 1 + a node, for each node and for each value */
+    uint32_t *last_edge_to, *last_reader;   /* 1 + a node, for each node and for each value */
     uint32_t *previous_store, *base_writer; /* for each global access */
-    bool *is_accumulator;                 /* for each register: of a wgmma */
+    bool *is_accumulator;                   /* for each register: of a wgmma */
 };
 
 static struct use *use_of(struct builder *b, uint32_t index)
@@ -61,7 +61,7 @@ static void note_write(struct builder *b, uint32_t index)
 {
     struct use *use = use_of(b, index);
     follow(b, use->writer, false);
-    FOR_LINKS(link, &b->l->links, use->readers)
+    FOR_LINKS (link, &b->l->links, use->readers)
         follow(b, b->l->links.items[link - 1].item + 1, false);
     use->writer = b->at + 1;
     use->readers = 0;
@@ -117,10 +117,12 @@ static void order_access(struct builder *b, const struct ptx_instruction *in, bo
 /* What is not known to be harmless is a barrier to every access. */
 static void order_effects(struct builder *b, const struct ptx_instruction *in, bool is_carrier)
 {
-    const bool is_plain = !ptx_is_ordered(in) && !ptx_has(in, MOD_POLLS) && !ptx_has(in, MOD_SIGNALS);
-    const bool loads = in->opcode == PTX_LD || in->opcode == PTX_LDMATRIX || in->opcode == PTX_WMMA_LOAD;
-    const bool stores = (in->opcode >= PTX_ST && in->opcode <= PTX_RED) || in->opcode == PTX_STMATRIX ||
-                        in->opcode == PTX_WMMA_STORE;
+    const bool is_plain =
+        !ptx_is_ordered(in) && !ptx_has(in, MOD_POLLS) && !ptx_has(in, MOD_SIGNALS);
+    const bool loads =
+        in->opcode == PTX_LD || in->opcode == PTX_LDMATRIX || in->opcode == PTX_WMMA_LOAD;
+    const bool stores = (in->opcode >= PTX_ST && in->opcode <= PTX_RED) ||
+                        in->opcode == PTX_STMATRIX || in->opcode == PTX_WMMA_STORE;
     const bool stops_all = in->opcode == PTX_LABEL || in->opcode == PTX_CALL ||
                            in->opcode == PTX_SETMAXNREG || in->opcode == PTX_UNSUPPORTED ||
                            ptx_is(in, JUMPS) || reads_clock(in);
@@ -161,20 +163,27 @@ static void order_registers(struct builder *b, const struct ptx_instruction *in)
         note_read(b, BARRIERS);
 }
 
-static uint32_t new_value(struct builder *b, uint32_t maker)
+static unsigned tracked_file(const struct builder *b, uint32_t word)
 {
-    b->graph->values[b->graph->value_count] = (struct value){maker, 0};
-    b->graph->live_in[b->block] += maker == NOWHERE;
+    const enum register_file file = b->l->words.items[word].file;
+    return file == FILE_GENERAL ? GENERAL : file == FILE_PREDICATE ? PREDICATES : TRACKED_FILES;
+}
+
+static uint32_t new_value(struct builder *b, uint32_t word, uint32_t maker)
+{
+    b->graph->values[b->graph->value_count] =
+        (struct value){(uint8_t)tracked_file(b, word), maker, 0};
+    b->graph->live_in[b->block].of[tracked_file(b, word)] += maker == NOWHERE;
     return ++b->graph->value_count;
 }
 
 static void read_word(struct builder *b, uint32_t word)
 {
     note_read(b, b->first_word + word);
-    if (b->l->words.items[word].file != FILE_GENERAL)
+    if (tracked_file(b, word) == TRACKED_FILES)
         return;
     struct use *use = use_of(b, b->first_word + word);
-    use->value = use->value ? use->value : new_value(b, NOWHERE);
+    use->value = use->value ? use->value : new_value(b, word, NOWHERE);
     struct value *value = &b->graph->values[use->value - 1];
     if (b->last_reader[use->value - 1] == b->at + 1 || value->maker == b->at)
         return;
@@ -191,8 +200,8 @@ static void order_words(struct builder *b, const struct machine_op *op)
             read_word(b, words[i]);
     for (unsigned i = 0; i < op->written; i++) {
         note_write(b, b->first_word + words[i]);
-        if (b->l->words.items[words[i]].file == FILE_GENERAL)
-            use_of(b, b->first_word + words[i])->value = new_value(b, b->at);
+        if (tracked_file(b, words[i]) != TRACKED_FILES)
+            use_of(b, b->first_word + words[i])->value = new_value(b, words[i], b->at);
     }
 }
 
@@ -212,13 +221,13 @@ static void add_node(struct builder *b)
 {
     const struct ptx_instruction *in = instruction(b->l, b->at);
     struct node *node = &b->graph->nodes[b->at];
-    const bool is_carrier = in->opcode == PTX_NOP && in->op_count == 1 &&
-                            b->l->ops.items[in->first_op].is_pure;
+    const bool is_carrier =
+        in->opcode == PTX_NOP && in->op_count == 1 && b->l->ops.items[in->first_op].is_pure;
     node->first_value = b->graph->value_count;
     node->can_wait = true;
     order_effects(b, in, is_carrier);
     order_registers(b, in);
-    FOR_OPS(op, b->l, in) {
+    FOR_OPS (op, b->l, in) {
         order_words(b, op);
         add_cost(node, &op->op);
     }
@@ -231,7 +240,7 @@ void build_graph(struct lowering *l, struct graph *graph)
     const size_t count = l->function->code.count, registers = l->function->register_bits.count;
     const size_t most_values = 2 * l->operand_words.count;
     *graph = (struct graph){TAKE(l, struct node, count), TAKE(l, struct value, most_values), 0,
-                            TAKE(l, uint32_t, l->flow.block_count)};
+                            TAKE(l, struct pressure, l->flow.block_count)};
     struct builder b = {.l = l,
                         .graph = graph,
                         .uses = TAKE(l, struct use, RESOURCE_COUNT + registers + l->words.count),
@@ -242,20 +251,21 @@ void build_graph(struct lowering *l, struct graph *graph)
                         .base_writer = TAKE(l, uint32_t, count),
                         .is_accumulator = TAKE(l, bool, registers)};
     l->links.count = l->edges.count = 0;
-    for (const struct ptx_instruction *in = l->function->code.items; in < l->function->code.items + count; in++)
+    for (const struct ptx_instruction *in = l->function->code.items;
+         in < l->function->code.items + count; in++)
         for (unsigned i = 0; in->opcode == PTX_WGMMA && i < ptx_result_count(in); i++)
             if (in->values[i].kind == VALUE_REGISTER)
                 b.is_accumulator[in->values[i].number] = true;
     for (; b.block < l->flow.block_count; b.block++) {
         for (; b.at < l->flow.blocks[b.block].end; b.at++)
             add_node(&b);
-        FOR_LINKS(link, &l->live, l->blocks[b.block].live_out) {
+        FOR_LINKS (link, &l->live, l->blocks[b.block].live_out) {
             const uint32_t word = l->live.items[link - 1].item;
             const uint32_t value = use_of(&b, b.first_word + word)->value;
             if (value)
                 graph->values[value - 1].readers++;
-            else
-                graph->live_in[b.block] += l->words.items[word].file == FILE_GENERAL;
+            else if (tracked_file(&b, word) != TRACKED_FILES)
+                graph->live_in[b.block].of[tracked_file(&b, word)]++;
         }
     }
 }

@@ -13,8 +13,16 @@ struct node {
     bool can_wait;                     /* it is quick, so it may as well be done when needed */
 };
 
-/* One write's worth of one general register, within a block. */
+/* The register files that the scheduler keeps from filling up. */
+enum { GENERAL, PREDICATES, TRACKED_FILES };
+
+struct pressure {
+    int32_t of[TRACKED_FILES];
+};
+
+/* One write's worth of one register, within a block. */
 struct value {
+    uint8_t file;
     uint32_t maker;   /* a node; NOWHERE if it is there from the start */
     uint32_t readers; /* one more if it outlives the block */
 };
@@ -23,12 +31,12 @@ struct graph {
     struct node *nodes;
     struct value *values;
     uint32_t value_count;
-    uint32_t *live_in; /* for each block, the general registers in use as it starts */
+    struct pressure *live_in; /* for each block, the registers in use as it starts */
 };
 
 void build_graph(struct lowering *l, struct graph *graph);
 
-#define FOR_EDGES(e, l, head)                                                         \
+#define FOR_EDGES(e, l, head)                                                   \
     for (const struct edge *e = (head) ? &(l)->edges.items[(head)-1] : NULL; e; \
          (e) = (e)->next ? &(l)->edges.items[(e)->next - 1] : NULL)
 

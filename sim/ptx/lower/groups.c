@@ -68,9 +68,10 @@ static void find_ranges(struct former *f)
     uint32_t *firsts = TAKE(l, uint32_t, l->flow.block_count + (size_t)1);
     for (uint32_t b = 0; b < l->flow.block_count; b++) {
         const struct flow_block *block = &l->flow.blocks[b];
-        const uint32_t depth = block->loop == FLOW_NONE ? 0 : l->flow.loops.items[block->loop].depth;
+        const uint32_t depth =
+            block->loop == FLOW_NONE ? 0 : l->flow.loops.items[block->loop].depth;
         for (uint32_t at = block->first; at < block->end; at++) {
-            FOR_OPS(op, l, instruction(l, at)) {
+            FOR_OPS (op, l, instruction(l, at)) {
                 f->depths[groups->op_count] = (uint8_t)min_u64(depth, DEEPEST_LOOP);
                 groups->order[groups->op_count++] = (uint32_t)(op - l->ops.items);
             }
@@ -79,7 +80,7 @@ static void find_ranges(struct former *f)
     }
     for (uint32_t b = l->flow.block_count; b--;) {
         const uint32_t start = 2 * firsts[b] + 2;
-        FOR_LINKS(link, &l->live, firsts[b] < firsts[b + 1] ? l->blocks[b].live_out : 0)
+        FOR_LINKS (link, &l->live, firsts[b] < firsts[b + 1] ? l->blocks[b].live_out : 0)
             add_range(f, l->live.items[link - 1].item, start, 2 * firsts[b + 1] + 2);
         for (uint32_t n = firsts[b + 1]; n-- > firsts[b];)
             find_ranges_of_op(f, n, start);
@@ -149,8 +150,10 @@ static bool join(struct former *f, struct group *whole, unsigned slot, uint32_t 
 static bool join_words(struct former *f, uint32_t a, uint32_t b)
 {
     unsigned a_slot, b_slot;
-    struct group *a_group = group_of(f->groups, a, &a_slot), *b_group = group_of(f->groups, b, &b_slot);
-    return a_group->width >= b_group->width ? join(f, a_group, a_slot, b) : join(f, b_group, b_slot, a);
+    struct group *a_group = group_of(f->groups, a, &a_slot),
+                 *b_group = group_of(f->groups, b, &b_slot);
+    return a_group->width >= b_group->width ? join(f, a_group, a_slot, b)
+                                            : join(f, b_group, b_slot, a);
 }
 
 /* Gives the nth op a new word in place of its ith, with a move between the two. */
@@ -163,7 +166,8 @@ static uint32_t copy_word(struct former *f, uint32_t n, unsigned i, enum registe
     uint32_t *place = &words_of_op(l, &l->ops.items[index])[i], old = *place;
     *place = fresh.words[0];
     l->guard = 0;
-    emit_move(l, is_result ? (struct run){&old, 1} : fresh, is_result ? fresh : (struct run){&old, 1});
+    emit_move(l, is_result ? (struct run){&old, 1} : fresh,
+              is_result ? fresh : (struct run){&old, 1});
     struct machine_op *op = &l->ops.items[index], *move = newest_op(l);
     move->op.line = op->op.line;
     *(is_result ? &move->after : &move->before) = is_result ? op->after : op->before;
@@ -177,7 +181,8 @@ static void join_operand(struct former *f, uint32_t n, unsigned first, unsigned 
 {
     struct lowering *l = f->l;
     uint32_t words[MAX_RUN];
-    memcpy(words, words_of_op(l, &l->ops.items[f->groups->order[n]]) + first, count * sizeof *words);
+    memcpy(words, words_of_op(l, &l->ops.items[f->groups->order[n]]) + first,
+           count * sizeof *words);
     if (count < 2 || !words[0])
         return;
     const enum register_file file = l->words.items[words[0]].file;
@@ -230,7 +235,8 @@ static void join_by_choice(struct former *f, uint32_t n)
                op->written == op->op.reads[2].count) {
         const uint32_t sum = words[op->total - 1 - op->written];
         unsigned slot;
-        if (sum && group_of(f->groups, sum, &slot)->width == group_of(f->groups, words[0], &slot)->width)
+        if (sum &&
+            group_of(f->groups, sum, &slot)->width == group_of(f->groups, words[0], &slot)->width)
             join_words(f, words[0], sum);
     }
 }

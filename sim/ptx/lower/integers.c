@@ -33,12 +33,13 @@ bool is_plain_integer(const struct lowering *l, const struct ptx_instruction *in
     switch (in->opcode) {
     case PTX_MUL:
     case PTX_MAD:
-        return bits >= 16 && (ptx_has(in, MOD_WIDE)
-                                  ? has_only(in, MOD_WIDE, MOD_WIDE) && filled == 2 * bits && bits < 64
-                                  : ptx_has(in, MOD_LO) && has_only(in, MOD_LO, MOD_LO) && filled == bits);
+        return bits >= 16 &&
+               (ptx_has(in, MOD_WIDE)
+                    ? has_only(in, MOD_WIDE, MOD_WIDE) && filled == 2 * bits && bits < 64
+                    : ptx_has(in, MOD_LO) && has_only(in, MOD_LO, MOD_LO) && filled == bits);
     case PTX_SETP:
-        return bits >= 16 && filled == 1 && in->operand_count == 3 && has_only(in, MOD_EQ, MOD_GE) &&
-               ptx_choice(in, MOD_EQ, MOD_GE) != MOD_COUNT;
+        return bits >= 16 && filled == 1 && in->operand_count == 3 &&
+               has_only(in, MOD_EQ, MOD_GE) && ptx_choice(in, MOD_EQ, MOD_GE) != MOD_COUNT;
     case PTX_CVT:
         return is_integer(in->types[1]) && in->types[1] != TYPE_PRED && bits > 1 &&
                in->operand_count == 2 && filled == bits && has_only(in, 1, 0);
@@ -72,8 +73,8 @@ static uint64_t extend(uint64_t value, enum ptx_type type)
 
 static bool compare(enum ptx_modifier test, bool is_less, bool is_equal)
 {
-    const bool outcomes[] = {is_equal, !is_equal, is_less, is_less || is_equal,
-                             !is_less && !is_equal, !is_less};
+    const bool outcomes[] = {
+        is_equal, !is_equal, is_less, is_less || is_equal, !is_less && !is_equal, !is_less};
     return outcomes[test - MOD_EQ];
 }
 
@@ -119,7 +120,8 @@ static bool evaluate(const struct ptx_instruction *in, uint64_t *result)
 bool reduces_to(const struct lowering *l, const struct ptx_instruction *in, struct ptx_value *value)
 {
     const uint64_t all = low_bits(register_bits(l, in->values[0]));
-    const struct ptx_value a = ptx_value(in, 1, 0), b = ptx_value(in, 2, 0), c = ptx_value(in, 3, 0);
+    const struct ptx_value a = ptx_value(in, 1, 0), b = ptx_value(in, 2, 0),
+                           c = ptx_value(in, 3, 0);
     unsigned constants = 0;
     for (unsigned i = 1; i < in->operand_count; i++)
         constants += in->values[i].kind == VALUE_CONSTANT;
@@ -188,7 +190,8 @@ static uint64_t zeros_of_product(uint64_t a, uint64_t b, unsigned bits)
 {
     const unsigned a_length = length_of(a, bits), b_length = length_of(b, bits);
     const unsigned low = (unsigned)(min_u64(trailing(a), bits) + min_u64(trailing(b), bits));
-    return low_bits(low) | (a_length < bits && b_length < bits ? ~low_bits(a_length + b_length) : 0);
+    return low_bits(low) |
+           (a_length < bits && b_length < bits ? ~low_bits(a_length + b_length) : 0);
 }
 
 static uint64_t zeros_of_result(const struct lowering *l, const struct ptx_instruction *in)
@@ -264,7 +267,8 @@ void find_zero_bits(struct lowering *l)
     for (uint32_t at = 0; at < l->function->code.count; at++)
         is_plain[at] = is_plain_integer(l, instruction(l, at));
     for (size_t reg = 0; reg < count; reg++)
-        l->zeros[reg] = l->registers[reg].writes ? low_bits(l->function->register_bits.items[reg]) : 0;
+        l->zeros[reg] =
+            l->registers[reg].writes ? low_bits(l->function->register_bits.items[reg]) : 0;
     for (size_t i = 0; i < l->function->parameters.count; i++)
         if (l->function->parameters.items[i].place.kind == VALUE_REGISTER)
             l->zeros[l->function->parameters.items[i].place.number] = 0;

@@ -10,6 +10,7 @@ static void improve_code(struct lowering *l)
     tidy_branches(l);
     simplify(l);
     tidy_branches(l);
+    hoist_invariants(l);
     predicate_branches(l);
     unroll_loops(l);
     simplify(l);
@@ -23,12 +24,13 @@ static void select_ops(struct lowering *l)
     l->has_folded = TAKE(l, bool, l->function->code.count);
     for (uint32_t at = 0; at < l->function->code.count; at++) {
         struct ptx_instruction *in = instruction(l, at);
+        l->at = at;
         in->first_op = (uint32_t)l->ops.count;
         l->guard = in->guard.kind ? l->word_of[in->guard.number] : 0;
         if (!select_access(l, in) && !select_control(l, in) && !select_matrix(l, in))
             select_arithmetic(l, in);
         in->op_count = (uint32_t)l->ops.count - in->first_op;
-        FOR_OPS(op, l, in)
+        FOR_OPS (op, l, in)
             op->op.line = ptx_source_line(l->program, in);
         note_writes(l, at);
     }
@@ -65,10 +67,29 @@ static void place(const struct lowering *l, struct operand *operand, const uint3
     operand->count = word ? (uint16_t)min_u64(operand->count, REG_COUNT - operand->first) : 0;
 }
 
+/* Two moves of 0 to the halves of a pair are one op. */
+static bool clear_with_previous(struct lowering *l, const struct machine_op *op)
+{
+    const uint32_t *words = words_of_op(l, op);
+    const bool clears =
+        op->clears && !words[op->total - 1] && l->words.items[words[0]].file == FILE_GENERAL;
+    const unsigned reg = clears ? l->words.items[words[0]].physical : 0;
+    struct op *previous = l->can_pair ? &l->program->ops.items[l->program->ops.count - 1] : NULL;
+    const bool pairs = clears && previous && previous->writes[0].first == (reg ^ 1);
+    l->can_pair = clears && !pairs && l->optimise;
+    if (pairs) {
+        previous->writes[0] = (struct operand){(uint16_t)(reg & ~1U), 2};
+        strcpy(previous->name, "CS2R");
+    }
+    return pairs;
+}
+
 static void write_op(struct lowering *l, const struct machine_op *from)
 {
     if (from->before)
         write_op(l, &l->ops.items[from->before - 1]);
+    if (clear_with_previous(l, from))
+        return;
     struct op op = from->op;
     const uint32_t *words = words_of_op(l, from);
     for (unsigned i = 0; i < op.write_count; i++)
@@ -89,7 +110,8 @@ static void write_ops(struct lowering *l)
     for (size_t i = 0; i < l->function->code.count; i++) {
         struct ptx_instruction *in = &l->function->code.items[i];
         const uint32_t first = (uint32_t)l->program->ops.count;
-        FOR_OPS(op, l, in)
+        l->can_pair = l->can_pair && in->opcode != PTX_LABEL;
+        FOR_OPS (op, l, in)
             write_op(l, op);
         in->first_op = first;
         in->op_count = (uint32_t)l->program->ops.count - first;
@@ -142,6 +164,7 @@ bool ptx_lower(struct ptx_program *program, bool optimise, struct error *err)
     const bool ok = lower_routines(&l);
     arena_free(&l.arena);
     flow_free(&l.flow);
+    table_free(&l.steps);
     free(l.draft.items);
     free(l.live.items);
     free(l.links.items);

@@ -4,6 +4,7 @@
 
 #include <setjmp.h>
 
+#include "base/table.h"
 #include "ptx/flow.h"
 #include "ptx/program.h"
 
@@ -44,6 +45,7 @@ struct machine_op {
     bool is_pure;      /* it can go if nothing reads its results */
     bool is_lane_made; /* lanes get different results even from the same sources */
     bool shares_pc, is_dropped;
+    bool clears; /* it moves 0 */
 };
 
 /* What `survey` finds out about a virtual register. */
@@ -55,11 +57,13 @@ struct register_facts {
 };
 
 struct block_facts {
-    uint32_t dominator;   /* the nearest block that every path to it passes through */
-    uint32_t entry, size; /* it dominates the blocks whose `entry` is among the `size` from its own */
-    uint32_t live_out;    /* 1 + the first of its list in `live`, or 0 */
-    bool is_divergent;    /* a warp's lanes may be apart when they get here */
-    bool is_join;         /* and here they come together again */
+    uint32_t dominator; /* the nearest block that every path to it passes through */
+    uint32_t entry,
+        size;          /* it dominates the blocks whose `entry` is among the `size` from its own */
+    uint32_t live_out; /* 1 + the first of its list in `live`, or 0 */
+    bool is_divergent; /* a warp's lanes may be apart when they get here */
+    bool has_inner_loop; /* if it is the header of a loop */
+    bool is_join;        /* and here they come together again */
 };
 
 struct link {
@@ -78,21 +82,25 @@ struct lowering {
     jmp_buf out_of_memory; /* so that the steps need not check each allocation */
     struct arena arena;    /* lasts for one routine */
     uint32_t pc;
+    bool can_pair; /* the last op written cleared one register */
 
     struct flow flow;
     struct register_facts *registers;
     struct block_facts *blocks;
-    uint32_t *block_of; /* each instruction's */
-    uint64_t *zeros;    /* the bits of each register that are never set */
+    uint32_t *block_of;                  /* each instruction's */
+    uint64_t *zeros;                     /* the bits of each register that are never set */
     ARRAY(struct ptx_instruction) draft; /* the code's next version */
 
     /* Until the ops are final, an instruction's `first_op` counts in `ops`. */
     ARRAY(struct machine_op) ops;
     ARRAY(uint32_t) operand_words;
     ARRAY(struct word) words;
-    uint32_t *word_of; /* each virtual register's first */
-    uint32_t guard;    /* the word that guards new ops */
-    bool *has_folded;  /* for each instruction: whether it does another's work too */
+    uint32_t *word_of;    /* each virtual register's first */
+    uint32_t guard;       /* the word that guards new ops */
+    uint32_t at;          /* the instruction that they are for */
+    uint32_t first_spare; /* the first word that is no virtual register's */
+    struct table steps;   /* of recipes: what one computes -> its block and its first result */
+    bool *has_folded;     /* for each instruction: whether it does another's work too */
     ARRAY(struct link) live, links;
     ARRAY(struct edge) edges;
 };
@@ -106,7 +114,8 @@ static inline void *must_have(struct lowering *l, void *memory)
 
 #define TAKE(l, type, count) ((type *)must_have(l, arena_take(&(l)->arena, (count) * sizeof(type))))
 /* The same, but it lasts only until the next survey. */
-#define TAKE_FACTS(l, type, count) ((type *)must_have(l, arena_take(&(l)->flow.arena, (count) * sizeof(type))))
+#define TAKE_FACTS(l, type, count) \
+    ((type *)must_have(l, arena_take(&(l)->flow.arena, (count) * sizeof(type))))
 #define PUSH(l, array, item) ((void)must_have(l, array_push(array, item) ? (l) : NULL))
 
 static inline unsigned register_bits(const struct lowering *l, struct ptx_value value)
@@ -126,9 +135,10 @@ static inline bool replaces(const struct lowering *l, const struct machine_op *o
 }
 
 /* The ops of an instruction that have not been dropped. */
-#define FOR_OPS(op, l, in) \
-    for (struct machine_op *op = (l)->ops.items + (in)->first_op, *op##_end = (op) + (in)->op_count; \
-         (op) < op##_end; (op)++) \
+#define FOR_OPS(op, l, in)                                        \
+    for (struct machine_op *op = (l)->ops.items + (in)->first_op, \
+                           *op##_end = (op) + (in)->op_count;     \
+         (op) < op##_end; (op)++)                                 \
         if (!(op)->is_dropped)
 
 static inline struct ptx_instruction *instruction(const struct lowering *l, uint32_t index)
@@ -147,6 +157,11 @@ static inline bool same_value(struct ptx_value a, struct ptx_value b)
            a.constant == b.constant;
 }
 
+static inline bool loads_global(const struct ptx_instruction *in)
+{
+    return in->opcode == PTX_CP_ASYNC || (in->opcode == PTX_LD && in->spaces[0] <= IN_GLOBAL);
+}
+
 /* It leaves the code at the next survey. */
 static inline void drop(struct ptx_instruction *in)
 {
@@ -156,13 +171,14 @@ static inline void drop(struct ptx_instruction *in)
 /* Puts `item` at the front of a list. */
 #define LINK(l, pool, head, item) \
     (PUSH(l, pool, ((struct link){item, head})), (head) = (uint32_t)(pool)->count)
-#define FOR_LINKS(at, pool, head) \
-    for (uint32_t at = head; at; (at) = (pool)->items[(at)-1].next)
+#define FOR_LINKS(at, pool, head) for (uint32_t at = head; at; (at) = (pool)->items[(at)-1].next)
 
 /* survey.c: what is known about the code, and tools for changing it. */
 void survey(struct lowering *l);
 void adopt_draft(struct lowering *l); /* and survey it */
 bool dominates(const struct lowering *l, uint32_t block, uint32_t other);
+/* Where work that an innermost loop repeats in `block` could be done once; or NOWHERE. */
+uint32_t block_before_loop(const struct lowering *l, uint32_t block);
 bool reads_clock(const struct ptx_instruction *in);
 /* Whether its results depend on its sources alone. */
 bool is_pure(const struct ptx_instruction *in);
@@ -171,7 +187,8 @@ void note_writes(struct lowering *l, uint32_t at);
 /* Whether a value that the instruction `since` could read is the same when `at` reads it. */
 bool is_unchanged(const struct lowering *l, struct ptx_value value, uint32_t since, uint32_t at);
 /* The pure instruction that made a value which `at` reads, if its sources are still there too. */
-const struct ptx_instruction *producer(const struct lowering *l, struct ptx_value value, uint32_t at);
+const struct ptx_instruction *producer(const struct lowering *l, struct ptx_value value,
+                                       uint32_t at);
 struct ptx_value new_register(struct lowering *l, unsigned bits);
 /* Makes it another instruction, with one value for each operand. The guard and lines stay. */
 void rewrite(struct lowering *l, struct ptx_instruction *in, enum ptx_opcode opcode,
@@ -184,13 +201,15 @@ bool predicate_branches(struct lowering *l);
 bool unroll_loops(struct lowering *l);
 void simplify(struct lowering *l);
 void merge_shared_loads(struct lowering *l);
+void hoist_invariants(struct lowering *l);
 void sink_to_uses(struct lowering *l);
 
 /* integers.c */
 /* Whether it is integer arithmetic or logic that wraps, and its result fills its one register. */
 bool is_plain_integer(const struct lowering *l, const struct ptx_instruction *in);
 /* If the result is always a constant or one of the sources, gives that. */
-bool reduces_to(const struct lowering *l, const struct ptx_instruction *in, struct ptx_value *value);
+bool reduces_to(const struct lowering *l, const struct ptx_instruction *in,
+                struct ptx_value *value);
 void find_zero_bits(struct lowering *l);
 uint64_t zero_bits(const struct lowering *l, struct ptx_value value);
 

@@ -1,4 +1,5 @@
-/* Moves instructions: neighbouring shared loads into one, and values down to where they are used. */
+/* Moves instructions: neighbouring shared loads into one, and others out of loops or to their uses.
+ */
 #include <stdlib.h>
 
 #include "ptx/lower/lowering.h"
@@ -26,9 +27,8 @@ static bool can_merge(const struct lowering *l, const struct ptx_instruction *in
     const unsigned bits = ptx_types[in->types[0]].bits;
     if (in->opcode != PTX_LD || in->spaces[0] != IN_SHARED || ptx_is_ordered(in) ||
         ptx_has(in, MOD_POLLS) || in->types[0] == TYPE_NONE || (bits != 32 && bits != 64) ||
-        ptx_length(in, 1) != 1 ||
-        ptx_length(in, 0) != (ptx_has(in, MOD_V2) ? 2U : 1U) || ptx_has(in, MOD_V4) ||
-        ptx_has(in, MOD_V8))
+        ptx_length(in, 1) != 1 || ptx_length(in, 0) != (ptx_has(in, MOD_V2) ? 2U : 1U) ||
+        ptx_has(in, MOD_V4) || ptx_has(in, MOD_V8))
         return false;
     for (unsigned i = 0; i < ptx_length(in, 0); i++) {
         if (register_bits(l, in->values[i]) != bits)
@@ -66,7 +66,8 @@ static size_t count_parts(const struct lowering *l, const struct shared_load *lo
     for (; parts < count && filled < bytes; filled += loads[parts++].bytes)
         if (loads[parts].base != loads->base || loads[parts].guard != loads->guard ||
             (uint64_t)loads[parts].offset != (uint64_t)loads->offset + filled ||
-            ptx_types[instruction(l, loads[parts].at)->types[0]].bits != ptx_types[first->types[0]].bits)
+            ptx_types[instruction(l, loads[parts].at)->types[0]].bits !=
+                ptx_types[first->types[0]].bits)
             return 0;
     return filled == bytes && parts > 1 ? parts : 0;
 }
@@ -86,7 +87,8 @@ static void merge(struct lowering *l, const struct shared_load *loads, size_t pa
         drop(in);
     }
     values[count] = address;
-    merged.values = must_have(l, arena_copy(&l->program->arena, values, (count + 1U) * sizeof *values));
+    merged.values =
+        must_have(l, arena_copy(&l->program->arena, values, (count + 1U) * sizeof *values));
     merged.starts[1] = count;
     merged.starts[2] = count + 1;
     memset(merged.modifiers, 0, sizeof merged.modifiers);
@@ -126,6 +128,25 @@ void merge_shared_loads(struct lowering *l)
         note_writes(l, at);
     }
     survey(l);
+}
+
+/* Each block's list of arrivals goes after its label, or else before its jump. */
+static void move_instructions(struct lowering *l, const uint32_t *arrivals, const bool *has_left,
+                              bool to_end)
+{
+    for (uint32_t b = 0; b < l->flow.block_count; b++) {
+        const struct flow_block *block = &l->flow.blocks[b];
+        const uint32_t place =
+            to_end ? block->end - ptx_is(instruction(l, block->end - 1), JUMPS)
+                   : block->first + (instruction(l, block->first)->opcode == PTX_LABEL);
+        for (uint32_t at = block->first; at <= block->end; at++) {
+            FOR_LINKS (link, &l->links, at == place ? arrivals[b] : 0)
+                PUSH(l, &l->draft, *instruction(l, l->links.items[link - 1].item));
+            if (at < block->end && !has_left[at])
+                PUSH(l, &l->draft, *instruction(l, at));
+        }
+    }
+    adopt_draft(l);
 }
 
 /* It must not keep more registers alive than it frees. */
@@ -184,15 +205,46 @@ void sink_to_uses(struct lowering *l)
             note_read(l, wanted, in->guard, to);
         }
     }
-    for (uint32_t b = 0; b < flow->block_count; b++) {
-        uint32_t at = flow->blocks[b].first;
-        if (instruction(l, at)->opcode == PTX_LABEL)
-            PUSH(l, &l->draft, *instruction(l, at++));
-        FOR_LINKS(link, &l->links, arrivals[b])
-            PUSH(l, &l->draft, *instruction(l, l->links.items[link - 1].item));
-        for (; at < flow->blocks[b].end; at++)
-            if (!has_left[at])
-                PUSH(l, &l->draft, *instruction(l, at));
+    move_instructions(l, arrivals, has_left, false);
+}
+
+/* `home` has the block of each instruction so far. */
+static bool can_hoist(const struct lowering *l, const struct ptx_instruction *in, uint32_t to,
+                      const uint32_t *home)
+{
+    /* There are few predicates, and a load at an index might fault where it would not have run. */
+    if (!is_pure(in) || ptx_result_count(in) != 1 || register_bits(l, in->values[0]) <= 1 ||
+        !l->registers[in->values[0].number].is_stable)
+        return false;
+    for (unsigned i = 1; i < ptx_value_count(in); i++) {
+        if (in->values[i].kind != VALUE_REGISTER)
+            continue;
+        const struct register_facts *source = &l->registers[in->values[i].number];
+        if (!source->is_stable || in->opcode == PTX_LD || !dominates(l, home[source->writer], to))
+            return false;
     }
-    adopt_draft(l);
+    return true;
+}
+
+void hoist_invariants(struct lowering *l)
+{
+    const struct flow *flow = &l->flow;
+    const size_t count = l->function->code.count;
+    uint32_t *arrivals = TAKE(l, uint32_t, flow->block_count), *home = TAKE(l, uint32_t, count);
+    uint32_t *hoisted = TAKE(l, uint32_t, count), hoisted_count = 0;
+    bool *has_left = TAKE(l, bool, count);
+    for (uint32_t rank = 0; rank < flow->ranked_count; rank++) {
+        const uint32_t b = flow->order[rank], to = block_before_loop(l, b);
+        for (uint32_t at = flow->blocks[b].first; at < flow->blocks[b].end; at++) {
+            has_left[at] = to != NOWHERE && can_hoist(l, instruction(l, at), to, home);
+            home[at] = has_left[at] ? to : b;
+            if (has_left[at])
+                hoisted[hoisted_count++] = at;
+        }
+    }
+    l->links.count = 0;
+    for (uint32_t i = hoisted_count; i--;)
+        LINK(l, &l->links, arrivals[home[hoisted[i]]], hoisted[i]);
+    if (hoisted_count)
+        move_instructions(l, arrivals, has_left, true);
 }

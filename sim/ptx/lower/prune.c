@@ -16,8 +16,8 @@ struct pruner {
 /* Floating-point ops can change a source's sign, and those on halves can pick either half. */
 static bool can_absorb(const struct op *op, enum copy_kind copy)
 {
-    const bool is_float = (op->kind >= OP_FP32 && op->kind <= OP_FP64) || op->kind == OP_SFU ||
-                          op->name[0] == 'F';
+    const bool is_float =
+        (op->kind >= OP_FP32 && op->kind <= OP_FP64) || op->kind == OP_SFU || op->name[0] == 'F';
     return copy == COPY_PLAIN || (copy == COPY_SIGN && is_float) ||
            (copy == COPY_HALF && (op->kind == OP_FP16 || strcmp(op->name, "PRMT") == 0));
 }
@@ -39,6 +39,16 @@ static uint32_t original_of(const struct pruner *p, const struct machine_op *rea
     return from->writes <= 1 || (is_near && from->last_write < facts->last_write) ? source : word;
 }
 
+/* Arithmetic has room for one constant. A multiplier that is given a register is not counted. */
+static bool takes_constant(const struct lowering *l, const struct machine_op *op, unsigned count)
+{
+    const bool has_places = op->op.name[0] == 'L' || op->op.kind == OP_CONSTANT; /* LEA's shift */
+    for (unsigned i = op->written; count == 1 && !has_places && i + 1 < op->total; i++)
+        if (!words_of_op(l, op)[i])
+            return false;
+    return op->is_pure;
+}
+
 static void read_originals(const struct pruner *p, const struct machine_op *op)
 {
     uint32_t *words = words_of_op(p->l, op) + op->written;
@@ -49,7 +59,7 @@ static void read_originals(const struct pruner *p, const struct machine_op *op)
         const uint32_t low = original_of(p, op, words[0]);
         const uint32_t high = original_of(p, op, words[count - 1]);
         /* A pair stays a pair, and only arithmetic takes constants. */
-        if (!low ? !high && op->is_pure
+        if (!low ? !high && takes_constant(p->l, op, count)
                  : count == 1 || (high == low + 1 && low != words[0] && high != words[1])) {
             words[0] = low;
             words[count - 1] = high;
@@ -95,7 +105,7 @@ static void drop_unread(struct pruner *p)
         const struct machine_op *op = &l->ops.items[pending[--count]];
         for (unsigned i = op->written; i < op->total; i++) {
             struct word_facts *facts = &p->words[words_of_op(l, op)[i]];
-            FOR_LINKS(link, &l->links, facts->is_needed ? 0 : facts->writers) {
+            FOR_LINKS (link, &l->links, facts->is_needed ? 0 : facts->writers) {
                 const uint32_t writer = l->links.items[link - 1].item;
                 if (l->ops.items[writer].is_dropped)
                     pending[count++] = writer;
@@ -138,7 +148,7 @@ void prune_ops(struct lowering *l)
     for (size_t i = 0; i < l->function->parameters.count; i++) {
         const struct ptx_value place = l->function->parameters.items[i].place;
         for (unsigned word = 0; 32 * word < register_bits(l, place); word++)
-            FOR_LINKS(link, &l->links, p.words[l->word_of[place.number] + word].writers)
+            FOR_LINKS (link, &l->links, p.words[l->word_of[place.number] + word].writers)
                 l->ops.items[l->links.items[link - 1].item].is_pure = false;
     }
     propagate_copies(&p);

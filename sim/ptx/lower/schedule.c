@@ -4,7 +4,7 @@
  */
 #include "ptx/lower/graph.h"
 
-enum { FURTHEST_MOVE = 1024 };
+enum { FURTHEST_MOVE = 1024, PREDICATE_COUNT = 7 };
 
 /* A heap of keys, whose low half is a place in the first order. */
 struct heap {
@@ -15,9 +15,9 @@ struct heap {
 struct scheduler {
     struct lowering *l;
     struct graph graph;
-    uint32_t *order, *place_of; /* the first step's nodes, and its inverse */
-    int32_t *pressure;          /* the registers in use after each place */
-    uint32_t *unread;           /* for each value, the readers still to come */
+    uint32_t *order, *place_of;         /* the first step's nodes, and its inverse */
+    struct pressure *pressure;          /* the registers in use after each place */
+    uint32_t *unread;                   /* for each value, the readers still to come */
     uint32_t *awaited, *ready_at, *due; /* for each node: a count of nodes, and two times */
     uint32_t *held, *next_held;         /* lists of the places that wait for each place's turn */
     uint32_t *stack;
@@ -49,23 +49,37 @@ static uint32_t heap_pop(struct heap *heap)
 }
 
 /* How many more registers are in use if the node comes next. */
-static int32_t growth(const struct scheduler *s, uint32_t at)
+static struct pressure growth(const struct scheduler *s, uint32_t at)
 {
     const struct node *node = &s->graph.nodes[at];
-    int32_t more = 0;
+    struct pressure more = {0};
     for (uint32_t value = node->first_value; value < node->first_value + node->value_count; value++)
-        more += s->graph.values[value].maker == at && s->graph.values[value].readers;
-    FOR_LINKS(link, &s->l->links, node->reads) {
-        const uint32_t value = s->l->links.items[link - 1].item, maker = s->graph.values[value].maker;
-        more -= s->unread[value] == 1 && (maker == NOWHERE || s->is_placed[maker]);
+        more.of[s->graph.values[value].file] +=
+            s->graph.values[value].maker == at && s->graph.values[value].readers;
+    FOR_LINKS (link, &s->l->links, node->reads) {
+        const uint32_t value = s->l->links.items[link - 1].item,
+                       maker = s->graph.values[value].maker;
+        more.of[s->graph.values[value].file] -=
+            s->unread[value] == 1 && (maker == NOWHERE || s->is_placed[maker]);
     }
     return more;
+}
+
+static void add_pressure(struct pressure *pressure, struct pressure more)
+{
+    for (unsigned file = 0; file < TRACKED_FILES; file++)
+        pressure->of[file] += more.of[file];
+}
+
+static bool grows(struct pressure more)
+{
+    return more.of[GENERAL] > 0 || more.of[PREDICATES] > 0;
 }
 
 static void mark_placed(struct scheduler *s, uint32_t at)
 {
     s->is_placed[at] = true;
-    FOR_LINKS(link, &s->l->links, s->graph.nodes[at].reads)
+    FOR_LINKS (link, &s->l->links, s->graph.nodes[at].reads)
         s->unread[s->l->links.items[link - 1].item]--;
 }
 
@@ -79,14 +93,14 @@ static void start_block(struct scheduler *s, const struct flow_block *block)
 }
 
 /* Places a node at `*place`, after those that it needs. */
-static void pull(struct scheduler *s, uint32_t wanted, uint32_t *place, int32_t *pressure)
+static void pull(struct scheduler *s, uint32_t wanted, uint32_t *place, struct pressure *pressure)
 {
     uint32_t depth = 0;
     s->stack[depth++] = wanted;
     while (depth) {
         const uint32_t at = s->stack[depth - 1], before = depth;
         /* The latest goes on the stack first, so that they keep their order. */
-        FOR_EDGES(edge, s->l, s->is_placed[at] ? 0 : s->graph.nodes[at].earlier)
+        FOR_EDGES (edge, s->l, s->is_placed[at] ? 0 : s->graph.nodes[at].earlier)
             if (!s->is_placed[edge->node])
                 s->stack[depth++] = edge->node;
         if (depth > before)
@@ -94,7 +108,8 @@ static void pull(struct scheduler *s, uint32_t wanted, uint32_t *place, int32_t 
         depth--;
         if (s->is_placed[at])
             continue;
-        s->pressure[*place] = *pressure += growth(s, at);
+        add_pressure(pressure, growth(s, at));
+        s->pressure[*place] = *pressure;
         s->place_of[at] = *place;
         s->order[(*place)++] = at;
         mark_placed(s, at);
@@ -105,18 +120,19 @@ static void pull(struct scheduler *s, uint32_t wanted, uint32_t *place, int32_t 
 static int32_t order_block(struct scheduler *s, uint32_t b, bool puts_off)
 {
     const struct flow_block *block = &s->l->flow.blocks[b];
-    int32_t pressure = (int32_t)s->graph.live_in[b], peak = pressure;
+    struct pressure pressure = s->graph.live_in[b];
+    int32_t peak = pressure.of[GENERAL];
     uint32_t place = block->first;
     start_block(s, block);
     for (uint32_t at = block->first; at < block->end; at++) {
         const struct node *node = &s->graph.nodes[at];
-        if (!puts_off || !node->can_wait || (node->value_count && growth(s, at) <= 0))
+        if (!puts_off || !node->can_wait || (node->value_count && !grows(growth(s, at))))
             pull(s, at, &place, &pressure);
     }
     for (uint32_t at = block->first; at < block->end; at++)
         pull(s, at, &place, &pressure);
     for (place = block->first; place < block->end; place++)
-        peak = s->pressure[place] > peak ? s->pressure[place] : peak;
+        peak = s->pressure[place].of[GENERAL] > peak ? s->pressure[place].of[GENERAL] : peak;
     return peak;
 }
 
@@ -129,9 +145,9 @@ static void find_due_times(struct scheduler *s, const struct flow_block *block)
         const struct node *node = &s->graph.nodes[at];
         s->due[at] = time -= node->cycles;
         s->ready_at[at] = s->awaited[at] = 0;
-        FOR_EDGES(edge, s->l, node->is_pinned ? 0 : node->later)
+        FOR_EDGES (edge, s->l, node->is_pinned ? 0 : node->later)
             s->due[at] = (uint32_t)min_u64(s->due[at], s->due[edge->node] - edge->latency);
-        FOR_EDGES(edge, s->l, node->earlier)
+        FOR_EDGES (edge, s->l, node->earlier)
             s->awaited[at]++;
     }
 }
@@ -145,22 +161,25 @@ static uint32_t obstacle(const struct scheduler *s, uint32_t place, uint32_t tur
         return place;
     if (place - turn > FURTHEST_MOVE)
         return place - FURTHEST_MOVE;
-    const int32_t more = growth(s, s->order[place]);
-    for (; more > 0 && place > turn; place--)
-        if (s->pressure[place - 1] + more > room)
+    const struct pressure more = growth(s, s->order[place]);
+    for (; grows(more) && place > turn; place--) {
+        const int32_t *used = s->pressure[place - 1].of;
+        if ((more.of[GENERAL] > 0 && used[GENERAL] + more.of[GENERAL] > room) ||
+            (more.of[PREDICATES] > 0 && used[PREDICATES] + more.of[PREDICATES] > PREDICATE_COUNT))
             return place;
+    }
     return NOWHERE;
 }
 
 static void issue(struct scheduler *s, uint32_t place, uint32_t turn, uint32_t time)
 {
     const uint32_t at = s->order[place];
-    const int32_t more = growth(s, at);
-    for (; more && turn < place; turn++)
-        s->pressure[turn] += more;
+    const struct pressure more = growth(s, at);
+    for (; turn < place; turn++)
+        add_pressure(&s->pressure[turn], more);
     mark_placed(s, at);
     PUSH(s->l, &s->l->draft, *instruction(s->l, at));
-    FOR_EDGES(edge, s->l, s->graph.nodes[at].later) {
+    FOR_EDGES (edge, s->l, s->graph.nodes[at].later) {
         s->ready_at[edge->node] = (uint32_t)max_u64(s->ready_at[edge->node], time + edge->latency);
         if (--s->awaited[edge->node] == 0)
             heap_push(&s->waiting, s->ready_at[edge->node], s->place_of[edge->node]);
@@ -212,10 +231,11 @@ unsigned schedule(struct lowering *l, unsigned most)
     const size_t count = l->function->code.count;
     struct scheduler s = {.l = l};
     build_graph(l, &s.graph);
-    uint32_t **tables[] = {&s.order, &s.place_of, &s.awaited, &s.ready_at, &s.due, &s.held, &s.next_held};
+    uint32_t **tables[] = {&s.order, &s.place_of, &s.awaited,  &s.ready_at,
+                           &s.due,   &s.held,     &s.next_held};
     for (size_t i = 0; i < COUNT_OF(tables); i++)
         *tables[i] = TAKE(l, uint32_t, count);
-    s.pressure = TAKE(l, int32_t, count);
+    s.pressure = TAKE(l, struct pressure, count);
     s.unread = TAKE(l, uint32_t, s.graph.value_count);
     s.stack = TAKE(l, uint32_t, l->edges.count + 1);
     s.is_placed = TAKE(l, bool, count);
@@ -226,7 +246,7 @@ unsigned schedule(struct lowering *l, unsigned most)
     for (uint32_t b = 0; b < l->flow.block_count; b++) {
         const int32_t frugal = order_block(&s, b, true);
         int32_t peak = order_block(&s, b, false);
-        if (frugal < peak)
+        if (frugal <= peak)
             peak = order_block(&s, b, true);
         needed = peak > needed ? peak : needed;
     }

@@ -1,4 +1,5 @@
-/* Propagates copies and constants, moves offsets into addresses, and drops repeated or dead work. */
+/* Propagates copies and constants, moves offsets into addresses, and drops repeated or dead work.
+ */
 #include "base/hash.h"
 #include "ptx/lower/lowering.h"
 
@@ -278,9 +279,9 @@ static void reuse_result(struct lowering *l, struct expressions *seen, uint32_t 
                         hash_u64(expression.sources[i].constant));
     struct expression *old = &seen->latest[hash % seen->count];
     if (old->at && is_repeat(l, old, &expression))
-        become_sum(l, in,
-                   (struct sum){instruction(l, old->at - 1)->values[0],
-                                expression.offset - old->offset});
+        become_sum(
+            l, in,
+            (struct sum){instruction(l, old->at - 1)->values[0], expression.offset - old->offset});
     else
         *old = expression;
 }
@@ -322,7 +323,7 @@ static void need_value(const struct lowering *l, struct needs *needs, struct ptx
     if (value.kind != VALUE_REGISTER || needs->registers[value.number])
         return;
     needs->registers[value.number] = true;
-    FOR_LINKS(link, &l->links, needs->writers[value.number])
+    FOR_LINKS (link, &l->links, needs->writers[value.number])
         need_instruction(needs, l->links.items[link - 1].item);
 }
 

@@ -51,6 +51,18 @@ bool dominates(const struct lowering *l, uint32_t block, uint32_t other)
     return l->blocks[other].entry - l->blocks[block].entry < l->blocks[block].size;
 }
 
+uint32_t block_before_loop(const struct lowering *l, uint32_t block)
+{
+    if (l->flow.blocks[block].loop == FLOW_NONE)
+        return NOWHERE;
+    const struct flow_loop *loop = &l->flow.loops.items[l->flow.blocks[block].loop];
+    const uint32_t before = l->blocks[loop->header].dominator;
+    return !l->blocks[loop->header].has_inner_loop && l->flow.blocks[before].loop == loop->parent &&
+                   dominates(l, before, block)
+               ? before
+               : NOWHERE;
+}
+
 static void count_writes(struct lowering *l)
 {
     for (uint32_t at = 0; at < l->function->code.count; at++) {
@@ -143,6 +155,10 @@ void survey(struct lowering *l)
     for (uint32_t b = 0; b < l->flow.block_count; b++)
         for (uint32_t at = l->flow.blocks[b].first; at < l->flow.blocks[b].end; at++)
             l->block_of[at] = b;
+    for (const struct flow_loop *loop = l->flow.loops.items;
+         loop < l->flow.loops.items + l->flow.loops.count; loop++)
+        if (loop->parent != FLOW_NONE)
+            l->blocks[l->flow.loops.items[loop->parent].header].has_inner_loop = true;
     find_dominators(l);
     forget_writes(l);
     count_writes(l);
@@ -170,9 +186,9 @@ bool reads_clock(const struct ptx_instruction *in)
 
 bool is_pure(const struct ptx_instruction *in)
 {
-    const bool reads_constant =
-        in->opcode == PTX_LD && (in->spaces[0] == IN_PARAM || in->spaces[0] == IN_CONST) &&
-        !ptx_has(in, MOD_POLLS);
+    const bool reads_constant = in->opcode == PTX_LD &&
+                                (in->spaces[0] == IN_PARAM || in->spaces[0] == IN_CONST) &&
+                                !ptx_has(in, MOD_POLLS);
     return (reads_constant || !ptx_is(in, ACTS | READS | COLLECTIVE)) && !reads_clock(in);
 }
 
@@ -194,7 +210,8 @@ bool is_unchanged(const struct lowering *l, struct ptx_value value, uint32_t sin
     return !is_written_here(l, facts, at) || facts->last_write < since;
 }
 
-const struct ptx_instruction *producer(const struct lowering *l, struct ptx_value value, uint32_t at)
+const struct ptx_instruction *producer(const struct lowering *l, struct ptx_value value,
+                                       uint32_t at)
 {
     if (value.kind != VALUE_REGISTER)
         return NULL;

@@ -65,7 +65,8 @@ static void follow_lanes(struct analysis *a)
     for (uint32_t rank = 0; rank < l->flow.ranked_count; rank++) {
         const uint32_t b = l->flow.order[rank];
         const struct flow_block *block = &l->flow.blocks[b];
-        const struct flow_loop *loop = block->loop == FLOW_NONE ? NULL : &l->flow.loops.items[block->loop];
+        const struct flow_loop *loop =
+            block->loop == FLOW_NONE ? NULL : &l->flow.loops.items[block->loop];
         if (loop && loop->header == b && a->loop_diverges[block->loop])
             meeting = (uint32_t)max_u64(meeting, loop->last_rank + 1);
         l->blocks[b].is_divergent = rank < meeting || !l->function->is_kernel;
@@ -89,8 +90,8 @@ static void follow_lanes(struct analysis *a)
 
 static bool has_uniform_form(const struct op *op)
 {
-    static const char *const names[] = {"MOV", "IADD3", "IMAD", "LEA",  "LOP3", "PLOP3", "SHF.", "ISETP",
-                                        "SEL", "PRMT",  "SGXT", "BMSK", "LDC",  "S2R"};
+    static const char *const names[] = {"MOV",   "IADD3", "IMAD", "LEA",  "LOP3", "PLOP3", "SHF.",
+                                        "ISETP", "SEL",   "PRMT", "SGXT", "BMSK", "LDC",   "S2R"};
     for (size_t i = 0; i < COUNT_OF(names); i++)
         if (op->name[0] == names[i][0] && text_starts_with(op->name, names[i]))
             return op->kind != OP_SHUFFLE;
@@ -126,7 +127,7 @@ static bool stays_uniform(const struct analysis *a, uint32_t at, bool has_form)
 {
     const struct machine_op *op = &a->l->ops.items[at];
     const uint32_t *words = words_of_op(a->l, op);
-    if (!has_form || (a->l->blocks[a->block_of_op[at]].is_divergent && !is_wanted(a, op) &&
+    if (!has_form || (a->l->blocks[a->block_of_op[at]].is_divergent &&
                       !(op->op.kind == OP_CONSTANT && op->op.name[0] == 'L')))
         return false;
     for (unsigned i = 0; i < op->total; i++)
@@ -183,7 +184,8 @@ static void rename_op(const struct lowering *l, struct machine_op *op)
 }
 
 /* Repeats a step until nothing changes. False if that takes too long. */
-static bool settle(struct analysis *a, void (*step)(struct analysis *, const bool *), const bool *has_form)
+static bool settle(struct analysis *a, void (*step)(struct analysis *, const bool *),
+                   const bool *has_form)
 {
     for (unsigned round = 0; round < MOST_ROUNDS; round++) {
         a->changed = false;
@@ -203,7 +205,8 @@ static void find_varying(struct analysis *a, const bool *has_form)
 void choose_uniform(struct lowering *l)
 {
     struct analysis a = {l, TAKE(l, struct word_facts, l->words.count),
-                         TAKE(l, bool, l->flow.loops.count), TAKE(l, uint32_t, l->ops.count), false};
+                         TAKE(l, bool, l->flow.loops.count), TAKE(l, uint32_t, l->ops.count),
+                         false};
     bool *has_form = TAKE(l, bool, l->ops.count);
     for (uint32_t at = 0; at < l->function->code.count; at++) {
         const struct ptx_instruction *in = instruction(l, at);
@@ -224,7 +227,8 @@ void choose_uniform(struct lowering *l)
         facts->is_vector = !facts->is_wanted && (facts->varies || !facts->writes);
     }
     settle(&a, spread_wants, has_form);
-    is_known = is_known && settle(&a, settle_files, has_form) && l->program->module->target >= FIRST_TARGET;
+    is_known = is_known && settle(&a, settle_files, has_form) &&
+               l->program->module->target >= FIRST_TARGET;
     for (size_t word = 1; is_known && word < l->words.count; word++)
         if (!a.words[word].is_vector)
             l->words.items[word].file |= FILE_UNIFORM;

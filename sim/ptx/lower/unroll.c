@@ -10,7 +10,8 @@
  */
 #include "ptx/lower/lowering.h"
 
-enum { FACTOR = 4, MOST_INSTRUCTIONS = 32, LARGEST_STEP = 1 << 20 };
+/* A longer loop is worth it if more global loads can then be in flight. */
+enum { FACTOR = 4, MOST_INSTRUCTIONS = 24, MOST_WITH_LOAD = 44, LARGEST_STEP = 1 << 20 };
 
 /* A value in a loop: what `base` held as the iteration began, plus `offset` and `addend`. */
 struct linear {
@@ -80,16 +81,18 @@ static bool is_small_and_simple(const struct lowering *l, uint32_t b)
     const struct ptx_instruction *branch = instruction(l, block->end - 1);
     if (label->opcode != PTX_LABEL || branch->opcode != PTX_BRA || !branch->guard.kind ||
         !same_value(label->values[0], ptx_value(branch, 0, 0)) ||
-        block->end - block->first > MOST_INSTRUCTIONS || ptx_has(label, MOD_NOUNROLL) ||
+        block->end - block->first > MOST_WITH_LOAD || ptx_has(label, MOD_NOUNROLL) ||
         ptx_has(label, MOD_SPINS) || ptx_has(label, MOD_YIELDS))
         return false;
+    bool is_small = block->end - block->first <= MOST_INSTRUCTIONS;
     for (const struct ptx_instruction *in = label + 1; in < branch; in++) {
+        is_small = is_small || loads_global(in);
         const bool is_access = in->opcode == PTX_LD || in->opcode == PTX_ST;
         if (in->opcode == PTX_DIV || in->opcode == PTX_REM || ptx_has(in, MOD_POLLS) ||
             ptx_has(in, MOD_SIGNALS) || (is_access ? ptx_is_ordered(in) : !is_pure(in)))
             return false;
     }
-    return true;
+    return is_small;
 }
 
 static bool find_counter(const struct lowering *l, const struct flow_block *block,
@@ -158,8 +161,8 @@ static void copy_body(struct lowering *l, const struct counted_loop *loop)
 {
     for (uint32_t at = loop->block->first + 1; at < loop->block->end - 1; at++) {
         struct ptx_instruction in = *instruction(l, at);
-        in.values = must_have(l, arena_copy(&l->program->arena, in.values,
-                                            ptx_value_count(&in) * sizeof *in.values));
+        in.values = must_have(
+            l, arena_copy(&l->program->arena, in.values, ptx_value_count(&in) * sizeof *in.values));
         PUSH(l, &l->draft, in);
     }
 }
@@ -178,7 +181,8 @@ static void unroll(struct lowering *l, const struct counted_loop *loop)
     const struct ptx_value bound = loop->tested.addend.kind
                                        ? compute(l, loop, PTX_SUB, loop->bound, loop->tested.addend)
                                        : loop->bound;
-    const struct ptx_value limit = compute(l, loop, PTX_SUB, bound, constant_value((uint64_t)margin));
+    const struct ptx_value limit =
+        compute(l, loop, PTX_SUB, bound, constant_value((uint64_t)margin));
     const struct ptx_value is_sound = compute(l, loop, PTX_SETP, limit, bound);
     const struct ptx_value tests[] = {new_register(l, 1), is_sound,
                                       compute(l, loop, PTX_SETP, counter, limit)};
@@ -191,8 +195,8 @@ static void unroll(struct lowering *l, const struct counted_loop *loop)
     branch_if(l, loop, compute(l, loop, PTX_SETP, counter, limit), true, labels[LONG]);
 
     /* The last test is made again from the counter, so that the long loop need not make it. */
-    const struct ptx_value last =
-        compute(l, loop, PTX_ADD, counter, constant_value((uint64_t)(loop->tested.offset - loop->step)));
+    const struct ptx_value last = compute(
+        l, loop, PTX_ADD, counter, constant_value((uint64_t)(loop->tested.offset - loop->step)));
     const struct ptx_instruction *test =
         instruction(l, writer_before(l, loop->block, goes_on, loop->block->end));
     const bool swap = is_invariant(l, loop->block, test->values[1]);
