@@ -220,9 +220,33 @@ static void select_ordinary(struct lowering *l, const struct ptx_instruction *in
     }
 }
 
+static struct run emit_integer(struct lowering *l, const char *name, struct run result,
+                               struct run a, struct run b)
+{
+    begin_op(l, OP_INT, name);
+    add_result(l, result);
+    add_source(l, a);
+    add_source(l, b);
+    return result;
+}
+
+/* The number of bytes to fill with zeros travels in the low bits of the source's address. */
+static struct run mark_short_copy(struct lowering *l, struct run address, struct run size)
+{
+    const struct run none = {0}, marked = new_run(l, 2, FILE_GENERAL);
+    struct run missing = emit_integer(l, "IADD3", new_run(l, 1, FILE_GENERAL), size, none);
+    missing = emit_integer(l, "LOP3", new_run(l, 1, FILE_GENERAL), missing, none);
+    const struct run low =
+        emit_integer(l, "IADD3", part_of(marked, 0, 1), part_of(address, 0, 1), missing);
+    emit_integer(l, "IADD3.X", part_of(marked, 1, 1), part_of(address, 1, 1), low);
+    return marked;
+}
+
 static void select_copy(struct lowering *l, const struct ptx_instruction *in)
 {
-    const struct run to = address_run(l, in, 0, false), from = address_run(l, in, 1, true);
+    const unsigned width = legal_width(ptx_value(in, 2, 0).constant);
+    const struct run to = address_run(l, in, 0, false);
+    struct run from = address_run(l, in, 1, true);
     struct ptx_value choice = ptx_value(in, 3, 0);
     const struct ptx_instruction *maker = l->optimise ? producer(l, choice, l->at) : NULL;
     if (maker && maker->opcode == PTX_SELP && ptx_value(maker, 1, 0).kind == VALUE_CONSTANT &&
@@ -231,13 +255,16 @@ static void select_copy(struct lowering *l, const struct ptx_instruction *in)
     struct run wanted = part_of(value_run(l, choice), 0, 1);
     if (register_bits(l, choice) > 1) {
         const struct run size = wanted;
-        wanted = new_run(l, 1, FILE_PREDICATE);
-        begin_op(l, OP_INT, "ISETP");
-        add_result(l, wanted);
-        add_source(l, size);
+        wanted = emit_integer(l, "ISETP", new_run(l, 1, FILE_PREDICATE), size, (struct run){0});
+        if (l->optimise && (~zero_bits(l, choice) & (width - 1)))
+            from = mark_short_copy(l, from, size);
     }
+    /* ptxas lets the shared loads from before a barrier drain with three that do nothing. */
+    for (unsigned i = 0; l->follows_barrier && i < 3; i++)
+        begin_op(l, OP_NOP, "LDS.NOP");
+    l->follows_barrier = false;
     struct op *op = begin_op(l, OP_COPY_ASYNC, bypasses_l1(in) ? "LDGSTS.E.BYPASS" : "LDGSTS.E");
-    set_width(op, SPACE_GLOBAL, legal_width(ptx_value(in, 2, 0).constant));
+    set_width(op, SPACE_GLOBAL, width);
     op->flags = bypasses_l1(in) ? OP_BYPASS_L1 : 0;
     add_source(l, to);
     add_source(l, from);

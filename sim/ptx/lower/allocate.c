@@ -6,7 +6,7 @@
 
 #include "ptx/lower/groups.h"
 
-enum { SET_WORDS = (REG_COUNT + 63) / 64, BANKS = 2, STACK_POINTER = 1 };
+enum { SET_WORDS = (REG_COUNT + 63) / 64, BANKS = 2, STACK_POINTER = 1, FIRST_SUM = 24 };
 
 static const struct {
     uint16_t first, end;
@@ -94,7 +94,10 @@ static int bank_preference(const struct allocator *a, const struct group *group)
 
 static unsigned choose_register(struct allocator *a, const struct group *group)
 {
-    const unsigned first = files[group->file].first, end = files[group->file].end;
+    /* Only a wgmma's sums are this wide, and ptxas never puts them lower. */
+    const bool is_sums = group->file == FILE_GENERAL && group->width > 8;
+    const unsigned first = is_sums ? FIRST_SUM : files[group->file].first,
+                   end = files[group->file].end;
     struct register_set taken[MAX_RUN];
     for (unsigned slot = 0; slot < group->width; slot++) {
         taken[slot] = (struct register_set){{bit(STACK_POINTER)}};

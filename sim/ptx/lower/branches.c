@@ -60,9 +60,9 @@ static void tidy_branch(struct lowering *l, uint32_t at)
         rewrite(l, in, target->opcode, TYPE_NONE, 0, NULL);
     } else if (in->guard.kind && is_branch(in + 1) && !in[1].guard.kind &&
                leads_past(l, in, at + 1)) {
-        in[1].guard = in->guard;
-        in[1].guard.negated = !in->guard.negated;
-        drop(in);
+        in->values = in[1].values;
+        in->guard.negated = !in->guard.negated;
+        drop(in + 1);
     }
 }
 

@@ -129,6 +129,7 @@ static unsigned lower_routine(struct lowering *l, unsigned limit)
     if (l->optimise) {
         prune_ops(l);
         choose_uniform(l);
+        fold_uniform_addends(l);
         spread_ops(l);
     }
     find_live_words(l);

@@ -100,6 +100,7 @@ struct lowering {
     uint32_t at;          /* the instruction that they are for */
     uint32_t first_spare; /* the first word that is no virtual register's */
     struct table steps;   /* of recipes: what one computes -> its block and its first result */
+    bool follows_barrier; /* with no cp.async since */
     bool *has_folded;     /* for each instruction: whether it does another's work too */
     ARRAY(struct link) live, links;
     ARRAY(struct edge) edges;
@@ -253,6 +254,7 @@ bool fold(struct lowering *l, const struct ptx_instruction *in, struct folded *o
 /* Steps that work on the ops. */
 void prune_ops(struct lowering *l);
 void choose_uniform(struct lowering *l);
+void fold_uniform_addends(struct lowering *l);
 void spread_ops(struct lowering *l);
 void gather_ops(struct lowering *l); /* once they are the program's */
 void find_live_words(struct lowering *l);

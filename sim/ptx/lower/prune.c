@@ -49,7 +49,7 @@ static bool takes_constant(const struct lowering *l, const struct machine_op *op
     return op->is_pure;
 }
 
-static void read_originals(const struct pruner *p, const struct machine_op *op)
+static void read_originals(const struct pruner *p, struct machine_op *op)
 {
     uint32_t *words = words_of_op(p->l, op) + op->written;
     for (unsigned i = 0; i < op->op.read_count; words += op->op.reads[i++].count) {
@@ -69,7 +69,35 @@ static void read_originals(const struct pruner *p, const struct machine_op *op)
     *words = guard ? guard : *words;
 }
 
-static void propagate_copies(struct pruner *p)
+/* A shared address can be the sum of a register and a uniform one. */
+static void read_addends(const struct pruner *p, struct machine_op *op)
+{
+    struct lowering *l = p->l;
+    if (op->op.space != SPACE_SHARED || !op->op.read_count || op->op.reads[0].count != 1 ||
+        op->op.read_count >= OP_MAX_READS - 1)
+        return;
+    const uint32_t written = p->words[words_of_op(l, op)[op->written]].last_write;
+    const struct machine_op *sum = written > p->block_start ? &l->ops.items[written - 1] : NULL;
+    if (!sum || sum->op.read_count != 2 || sum->total != 4 || strcmp(sum->op.name, "IADD3") != 0)
+        return;
+    const uint32_t a = words_of_op(l, sum)[1], b = words_of_op(l, sum)[2];
+    if (!a || !b || l->words.items[a].file == l->words.items[b].file ||
+        (p->words[a].writes > 1 && p->words[a].last_write >= written) ||
+        (p->words[b].writes > 1 && p->words[b].last_write >= written))
+        return;
+    const uint32_t old = op->first_word;
+    op->first_word = (uint32_t)l->operand_words.count;
+    for (unsigned i = 0; i < op->total; i++) {
+        const uint32_t word = l->operand_words.items[old + i];
+        if (i + 1 == op->total)
+            PUSH(l, &l->operand_words, b);
+        PUSH(l, &l->operand_words, i == op->written ? a : word);
+    }
+    op->total++;
+    op->op.reads[op->op.read_count++].count = 1;
+}
+
+static void visit_ops(struct pruner *p, void (*visit)(const struct pruner *, struct machine_op *))
 {
     struct lowering *l = p->l;
     for (uint32_t rank = 0; rank < l->flow.ranked_count; rank++) {
@@ -77,8 +105,8 @@ static void propagate_copies(struct pruner *p)
         const struct ptx_instruction *last = instruction(l, block->end - 1);
         p->block_start = instruction(l, block->first)->first_op;
         for (uint32_t at = p->block_start; at < last->first_op + last->op_count; at++) {
-            const struct machine_op *op = &l->ops.items[at];
-            read_originals(p, op);
+            struct machine_op *op = &l->ops.items[at];
+            visit(p, op);
             for (unsigned i = 0; i < op->written; i++)
                 p->words[words_of_op(l, op)[i]].last_write = at + 1;
         }
@@ -132,7 +160,7 @@ static void drop_second_results(const struct pruner *p)
     }
 }
 
-void prune_ops(struct lowering *l)
+static void prune(struct lowering *l, void (*visit)(const struct pruner *, struct machine_op *))
 {
     struct pruner p = {.l = l, .words = TAKE(l, struct word_facts, l->words.count)};
     l->links.count = 0;
@@ -151,7 +179,17 @@ void prune_ops(struct lowering *l)
             FOR_LINKS (link, &l->links, p.words[l->word_of[place.number] + word].writers)
                 l->ops.items[l->links.items[link - 1].item].is_pure = false;
     }
-    propagate_copies(&p);
+    visit_ops(&p, visit);
     drop_unread(&p);
     drop_second_results(&p);
+}
+
+void prune_ops(struct lowering *l)
+{
+    prune(l, read_originals);
+}
+
+void fold_uniform_addends(struct lowering *l)
+{
+    prune(l, read_addends);
 }

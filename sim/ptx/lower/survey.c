@@ -56,7 +56,11 @@ uint32_t block_before_loop(const struct lowering *l, uint32_t block)
     if (l->flow.blocks[block].loop == FLOW_NONE)
         return NOWHERE;
     const struct flow_loop *loop = &l->flow.loops.items[l->flow.blocks[block].loop];
+    const struct flow_block *header = &l->flow.blocks[loop->header];
     const uint32_t before = l->blocks[loop->header].dominator;
+    const uint32_t latch = header->predecessors[header->predecessor_count - 1];
+    if (!dominates(l, block, latch)) /* some iterations skip it */
+        return NOWHERE;
     return !l->blocks[loop->header].has_inner_loop && l->flow.blocks[before].loop == loop->parent &&
                    dominates(l, before, block)
                ? before

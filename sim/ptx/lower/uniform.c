@@ -76,6 +76,9 @@ static void follow_lanes(struct analysis *a)
             if (!l->ops.items[at].is_dropped)
                 follow_op(a, &l->ops.items[at], l->blocks[b].is_divergent);
 
+        /* Lanes that have done work of their own do not leave before the rest. */
+        if (rank < meeting && !block->successor_count && last->opcode != PTX_TRAP)
+            meeting = l->flow.ranked_count;
         const bool parts = (last->opcode == PTX_BRA || last->opcode == PTX_BRX) &&
                            !ptx_has(last, MOD_UNI) && reads_varying(a, &l->ops.items[end - 1]);
         for (uint32_t i = 0; (parts || rank < meeting) && i < block->successor_count; i++) {
