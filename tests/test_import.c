@@ -37,7 +37,7 @@ static void a_file_that_is_cut_short_never_passes_in_silence(void **state)
         for (size_t size = 0; size < data.count; size += 3) {
             struct error err;
             write_data("cut", data.items, size);
-            struct trace *trace = input_open("cut", &(struct progress){0}, &err);
+            struct trace *trace = try_open("cut", &err);
             if (!trace) {
                 assert_int_equal(err.status, ST_BAD_INPUT);
                 assert_contains(err.text, "cut");
@@ -97,7 +97,7 @@ static void a_broken_file_names_the_line_and_the_cause(void **state)
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
         struct error err;
         write_text("bad", cases[i].text);
-        expect(!input_open("bad", &(struct progress){0}, &err), "accepted: %s", cases[i].text);
+        expect(!try_open("bad", &err), "accepted: %s", cases[i].text);
         assert_int_equal(err.status, ST_BAD_INPUT);
         assert_contains(err.text, cases[i].message);
     }

@@ -69,7 +69,7 @@ static void long_warps_and_many_blocks_come_back_exactly(void **state)
 
 static bool replays(const char *path, struct error *err)
 {
-    struct trace *trace = input_open(path, &(struct progress){0}, err);
+    struct trace *trace = try_open(path, err);
     if (!trace)
         return false;
     struct outcome *outcome = try_run(trace, "toy", (struct engine_options){0});

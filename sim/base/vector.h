@@ -9,6 +9,7 @@
 #if defined(__x86_64__) && defined(__gnu_linux__) && __GNUC__ >= 12 && \
     !defined(__SANITIZE_ADDRESS__) && !defined(__SANITIZE_THREAD__)
 #define VECTORISED __attribute__((target_clones("arch=x86-64-v3", "default"), optimize("O3")))
+#pragma GCC diagnostic ignored "-Wdangling-pointer" /* it takes such functions for locals */
 #else
 #define VECTORISED
 #endif

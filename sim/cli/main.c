@@ -19,7 +19,8 @@ struct invocation {
     struct terminal terminal;
     struct progress progress;
     struct config config;
-    struct trace *trace;
+    struct performer performer;
+    struct input input;
     struct error err;
 };
 
@@ -32,13 +33,100 @@ static bool load_config(struct invocation *call)
            gpu_check_config(&call->config, &call->err);
 }
 
+/* A kernel's printf goes to standard output, unless that is to hold nothing but data. */
+static void print_for_kernel(void *context, const uint8_t *text, size_t length)
+{
+    struct invocation *call = context;
+    const bool is_free = call->options.verb == VERB_RUN && !call->options.values[OPT_JSON];
+    terminal_clear(&call->terminal);
+    fwrite(text, 1, length, is_free ? stdout : stderr);
+}
+
+/* `otherwise` is how far to go with values when no option says. */
+static bool prepare(struct invocation *call, enum check_mode otherwise)
+{
+    const struct options *options = &call->options;
+    const char *const *given = options->values;
+    uint64_t threads = host_threads(), limit = 0;
+    if (!options_number(options, OPT_THREADS, MAX_THREADS, &threads, &call->err) ||
+        !options_number(options, OPT_MAX_INSTRUCTIONS, UINT64_C(1000000000000000), &limit,
+                        &call->err))
+        return false;
+    call->performer =
+        (struct performer){.config = &call->config,
+                           .threads = (unsigned)threads,
+                           .mode = given[OPT_CHECK]      ? CHECK_ALWAYS
+                                   : given[OPT_NO_CHECK] ? CHECK_NEVER
+                                                         : otherwise,
+                           .instruction_limit = limit,
+                           .records_all = given[OPT_RECORD] != NULL,
+                           .print = options->verb == VERB_INFO ? NULL : print_for_kernel,
+                           .context = call,
+                           .progress = call->progress};
+    return load_config(call);
+}
+
 static bool open_input(struct invocation *call)
 {
-    call->trace = input_open(call->options.argument, &call->progress, &call->err);
+    const struct options *options = &call->options;
+    const bool ok = input_open(&call->input, options->arguments.items, options->arguments.count,
+                               &call->performer, options->verb != VERB_INFO, &call->err);
+    const struct trace *trace = call->input.trace;
     terminal_clear(&call->terminal);
-    for (unsigned i = 0; call->trace && i < call->trace->note_count; i++)
-        fprintf(stderr, "gpusim: warning: %s\n", call->trace->notes[i]);
-    return call->trace != NULL;
+    for (unsigned i = 0; ok && i < trace->note_count; i++)
+        fprintf(stderr, "gpusim: warning: %s\n", trace->notes[i]);
+    if (ok && options->values[OPT_CHECK] && !trace->plan_count)
+        fputs("gpusim: warning: an imported trace holds no values, so nothing is checked\n",
+              stderr);
+    return ok;
+}
+
+/* As one word for a shell. */
+static void append_word(struct error *err, const char *word)
+{
+    if (!word[strcspn(word, " \t'\"\\$`&|;<>()*?[]{}#~!")]) {
+        error_append(err, " %s", word);
+        return;
+    }
+    error_append(err, " '");
+    for (; *word; word++)
+        error_append(err, *word == '\'' ? "'\\%c'" : "%c", *word);
+    error_append(err, "'");
+}
+
+/* Workloads choose their kernels by the GPU, so a trace that does not suit one can be made again.
+ */
+static bool admit(struct invocation *call)
+{
+    const struct options *options = &call->options;
+    const struct trace *trace = call->input.trace;
+    struct error *err = &call->err;
+    if (run_admit(call->input.trace, &call->config, &call->progress, err))
+        return true;
+    if (err->status != ST_BAD_INPUT || !call->input.is_stored || !trace->plan_count)
+        return false;
+    error_append(err, "\nTo record it again for this GPU:\n  gpusim trace");
+    for (unsigned i = 0; i < trace->plan_count; i++)
+        append_word(err, trace->plans[i].plan.input);
+    error_append(err, " -o new-trace.bin --config");
+    append_word(err, options->values[OPT_CONFIG]);
+    for (size_t i = 0; i < options->overrides.count; i++) {
+        error_append(err, " --set");
+        append_word(err, options->overrides.items[i]);
+    }
+    return false;
+}
+
+static bool values_are_right(struct invocation *call)
+{
+    const struct check_result *check = &call->input.check;
+    if (check->status != CHECK_FAIL)
+        return true;
+    error_set(&call->err, ST_WRONG,
+              "the check failed: %s\n  the largest error is %.3g of the largest value; the "
+              "tolerance is %.3g",
+              check->detail, check->max_error, check->tolerance);
+    return false;
 }
 
 /* If the run cannot be stored, it is still shown, so that the time spent on it is not lost. */
@@ -63,61 +151,69 @@ static bool simulate(struct invocation *call)
     const char *const *given = options->values;
     const char *database = given[OPT_NO_DB] ? NULL : given[OPT_DB] ? given[OPT_DB] : "gpusim.db";
     const double start = wall_clock_seconds();
-    struct engine_options engine = {.threads = host_threads(),
-                                    .every_cycle = given[OPT_EVERY_CYCLE] != NULL};
-    if (!options_number(options, OPT_THREADS, MAX_THREADS, &engine.threads, &call->err) ||
-        !options_number(options, OPT_WINDOW, INT32_MAX, &engine.window, &call->err) ||
-        !load_config(call) ||
-        (database && !database_check(database, &call->progress, &call->err)) || !open_input(call))
+    uint64_t window = 0;
+    if (!options_number(options, OPT_WINDOW, INT32_MAX, &window, &call->err) ||
+        !prepare(call, CHECK_IF_QUICK) ||
+        (database && !database_check(database, &call->progress, &call->err)) || !open_input(call) ||
+        !admit(call) || !input_check_values(&call->input, &call->performer, &call->err))
         return false;
-    if (given[OPT_CHECK])
-        fputs("gpusim: warning: a recorded trace holds no values, so nothing is checked\n", stderr);
 
+    const struct engine_options engine = {call->performer.threads, (unsigned)window,
+                                          given[OPT_EVERY_CYCLE] != NULL};
     char input[PATH_MAX];
-    snprintf(input, sizeof input, "%s", options->argument);
+    snprintf(input, sizeof input, "%s", options->arguments.items[0]);
     text_clean(input, false);
     struct result result;
     result_init(&result, &call->config, input);
-    bool ok = run_trace(call->trace, &engine, &call->progress, &result, &call->err);
+    result.check = call->input.check;
+    bool ok = run_trace(call->input.trace, &engine, &call->progress, &result, &call->err);
     result.wall_seconds = wall_clock_seconds() - start;
     ok = ok && store_and_show(call, &result, database);
     result_free(&result);
-    return ok;
+    return ok && values_are_right(call);
+}
+
+static void print_written(struct invocation *call, const char *path)
+{
+    const struct trace *trace = call->input.trace;
+    double instructions = 0;
+    for (size_t i = 0; i < trace->commands.count; i++)
+        instructions += (double)trace->commands.items[i].instructions;
+    terminal_clear(&call->terminal);
+    printf("%s: %s%s warp instructions in %s%s\n", path, trace->plan_count ? "about " : "",
+           count_text(instructions).text,
+           quantity_rounded((double)trace->file.size, DIM_BYTES).text,
+           call->input.check.status == CHECK_PASS ? "; its check passed" : "");
 }
 
 static bool convert(struct invocation *call)
 {
     const char *path = call->options.values[OPT_OUTPUT];
     struct output output = {.fd = -1};
-    bool ok = load_config(call) && input_check_output(path, &call->err) &&
+    bool ok = prepare(call, CHECK_ONLY_FAULTS) && input_check_output(path, &call->err) &&
               output_open(&output, path, &call->err) && open_input(call) &&
-              trace_verify(call->trace, output.fd, path, &call->progress, &call->err) &&
+              input_check_values(&call->input, &call->performer, &call->err) &&
+              trace_verify(call->input.trace, output.fd, path, &call->progress, &call->err) &&
               output_commit(&output, &call->err);
     output_close(&output);
-    if (!ok || output.kind == OUTPUT_DEVICE)
-        return ok;
-    double instructions = 0;
-    for (size_t i = 0; i < call->trace->commands.count; i++)
-        instructions += (double)call->trace->commands.items[i].instructions;
-    terminal_clear(&call->terminal);
-    printf("%s: %s warp instructions in %s\n", path, count_text(instructions).text,
-           quantity_rounded((double)call->trace->file.size, DIM_BYTES).text);
-    return true;
+    if (ok && output.kind != OUTPUT_DEVICE)
+        print_written(call, path);
+    return ok && values_are_right(call);
 }
 
 static bool describe(struct invocation *call)
 {
     const char *const *given = call->options.values;
     enum info_form form = given[OPT_DUMP] ? INFO_DUMP : given[OPT_JSON] ? INFO_JSON : INFO_TABLE;
-    if (!open_input(call))
+    if (!prepare(call, CHECK_NEVER) || !open_input(call))
         return false;
     call->terminal.shows_progress &= !isatty(STDOUT_FILENO); /* it would break up the rows */
-    return report_info(stdout, call->trace, form, &call->progress, &call->err);
+    return report_info(stdout, call->input.trace, form, &call->progress, &call->err);
 }
 
 static bool list(struct invocation *call)
 {
-    return report_list(stdout, call->options.argument, &call->err);
+    return report_list(stdout, call->options.arguments.items[0], &call->err);
 }
 
 static bool perform(struct invocation *call)
@@ -143,8 +239,8 @@ int main(int argc, char **argv)
     call.progress = terminal_start(&call.terminal);
     bool ok = options_parse(&call.options, argc, argv, &call.err) && perform(&call);
     terminal_clear(&call.terminal);
-    trace_close(call.trace);
-    free(call.options.overrides.items);
+    trace_close(call.input.trace);
+    options_free(&call.options);
     if (ok)
         return 0;
     fflush(stdout);

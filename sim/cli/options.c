@@ -1,5 +1,7 @@
 #include "cli/options.h"
 
+#include <inttypes.h>
+#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -17,9 +19,9 @@ static const struct verb_row {
     const char *name, *usage, *help;
 } verbs[VERB_COUNT] = {
     [VERB_RUN] = {"run", "--config CONFIG INPUT", "simulate (`gpusim run ...` is the same)"},
-    [VERB_TRACE] = {"trace", "trace INPUT -o trace.bin", "convert to a trace.bin"},
+    [VERB_TRACE] = {"trace", "trace INPUT... -o FILE", "record or convert, to a trace.bin"},
     [VERB_INFO] = {"info", "info INPUT", "kernels, sizes and instruction mix"},
-    [VERB_LIST] = {"list", "list WHAT", "configs, params, metrics or policies"},
+    [VERB_LIST] = {"list", "list WHAT", "configs, workloads, params, metrics, policies"},
 };
 
 static const struct option_row {
@@ -27,9 +29,10 @@ static const struct option_row {
     unsigned verbs;
     const char *help;
 } rows[OPT_COUNT] = {
-    [OPT_CONFIG] = {"--config", NULL, "CONFIG", RUN | TRACE,
+    [OPT_CONFIG] = {"--config", NULL, "CONFIG", RUN | TRACE | INFO,
                     "a YAML file, or a preset such as h100"},
-    [OPT_SET] = {"--set", NULL, "KEY=VALUE", RUN | TRACE, "override one config key; may repeat"},
+    [OPT_SET] = {"--set", NULL, "KEY=VALUE", RUN | TRACE | INFO,
+                 "override one config key; may repeat"},
     [OPT_OUTPUT] = {"-o", "--output", "FILE", TRACE, "where to write the trace"},
     [OPT_DB] = {"--db", NULL, "FILE", RUN, "where to store the run (default gpusim.db)"},
     [OPT_NO_DB] = {"--no-db", NULL, NULL, RUN, "do not store the run"},
@@ -38,9 +41,13 @@ static const struct option_row {
     [OPT_THREADS] = {"--threads", NULL, "N", RUN | TRACE,
                      "host threads (default all); never changes a result"},
     [OPT_EXACT] = {"--exact", NULL, NULL, RUN, "simulate every instruction (the default)"},
-    [OPT_CHECK] = {"--check", NULL, NULL, RUN,
-                   "check values, if the input has any; recordings do not"},
-    [OPT_NO_CHECK] = {"--no-check", NULL, NULL, RUN, "do not check values"},
+    [OPT_CHECK] = {"--check", NULL, NULL, RUN | TRACE,
+                   "check values against the CPU, even if that is slow"},
+    [OPT_NO_CHECK] = {"--no-check", NULL, NULL, RUN | TRACE, "execute only what the timing needs"},
+    [OPT_MAX_INSTRUCTIONS] = {"--max-instructions", NULL, "N", RUN | TRACE | INFO,
+                              "stop a warp after N (default 10,000,000)"},
+    [OPT_RECORD] = {"--record", NULL, NULL, RUN | TRACE,
+                    "self-test: record every stream, same result"},
     [OPT_WINDOW] = {"--window", NULL, "CYCLES", RUN, "self-test: shorter windows, same result"},
     [OPT_EVERY_CYCLE] = {"--every-cycle", NULL, NULL, RUN,
                          "self-test: skip no idle cycle, same result"},
@@ -83,7 +90,7 @@ static bool take_option(struct options *options, int argc, char **argv, int *at,
 
 static bool take_word(struct options *options, const char *word, struct error *err)
 {
-    for (enum verb verb = 0; !options->verb_given && !options->argument && verb < VERB_COUNT;
+    for (enum verb verb = 0; !options->verb_given && !options->arguments.count && verb < VERB_COUNT;
          verb++) {
         if (strcmp(word, verbs[verb].name) == 0) {
             options->verb = verb;
@@ -91,15 +98,15 @@ static bool take_word(struct options *options, const char *word, struct error *e
             return true;
         }
     }
-    if (options->argument && !options->verb_given)
+    if (options->arguments.count && !options->verb_given)
         return fail(err,
                     "expected one input, found '%s' and '%s'; the commands are run, trace, "
                     "info and list",
-                    options->argument, word);
-    if (options->argument)
-        return fail(err, "expected one argument, found '%s' and '%s'", options->argument, word);
-    options->argument = word;
-    return true;
+                    options->arguments.items[0], word);
+    if (options->arguments.count && options->verb != VERB_TRACE)
+        return fail(err, "expected one argument, found '%s' and '%s'", options->arguments.items[0],
+                    word);
+    return array_push(&options->arguments, word) || fail_memory(err);
 }
 
 static bool check_options(const struct options *options, struct error *err)
@@ -116,7 +123,7 @@ static bool check_options(const struct options *options, struct error *err)
             return fail(err, "choose one of %s and %s", rows[rivals[i][0]].name,
                         rows[rivals[i][1]].name);
 
-    const char *missing = !options->argument                                  ? "an argument"
+    const char *missing = !options->arguments.count                           ? "an argument"
                           : options->verb == VERB_RUN && !given[OPT_CONFIG]   ? "--config"
                           : options->verb == VERB_TRACE && !given[OPT_OUTPUT] ? "-o"
                                                                               : NULL;
@@ -139,36 +146,41 @@ bool options_parse(struct options *options, int argc, char **argv, struct error 
     return options->values[OPT_HELP] || options->values[OPT_VERSION] || check_options(options, err);
 }
 
-bool options_number(const struct options *options, enum option option, unsigned most, unsigned *out,
+void options_free(struct options *options)
+{
+    free(options->arguments.items);
+    free(options->overrides.items);
+}
+
+bool options_number(const struct options *options, enum option option, uint64_t most, uint64_t *out,
                     struct error *err)
 {
     const char *text = options->values[option];
     if (!text)
         return true;
     char *end;
-    long number = strtol(text, &end, 10);
-    if (*end || number < 1 || number > (long)most)
-        return fail(err, "%s is '%s'; expected 1 to %u", rows[option].name, text, most);
-    *out = (unsigned)number;
+    const double number = strtod(text, &end); /* so that 1e9 will do */
+    if (*end || !(number >= 1 && number <= (double)most) || number != floor(number))
+        return fail(err, "%s is '%s'; expected 1 to %" PRIu64, rows[option].name, text, most);
+    *out = (uint64_t)number;
     return true;
 }
 
 void options_help(const struct options *options, FILE *out)
 {
     uint64_t shown = options->verb_given ? bit(options->verb) : ANY;
-    fputs("gpusim replays GPU kernel traces on a configurable model, and explains their time.\n\n",
-          out);
+    fputs("gpusim runs GPU kernels and traces on a model, to explain their time.\n\n", out);
     for (enum verb verb = 0; verb < VERB_COUNT; verb++)
         if (shown & bit(verb))
             fprintf(out, "  gpusim %-26s %s\n", verbs[verb].usage, verbs[verb].help);
-    fputs("\nINPUT is a trace.bin, or an Accel-Sim trace: its folder, its kernel list or one\n"
-          "kernel file.\n\n",
+    fputs("\nINPUT is a workload such as gemm:m=512,dtype=fp16, a launch file for your own\n"
+          "kernels, a trace.bin, or an Accel-Sim trace's folder, list or kernel file.\n\n",
           out);
     for (const struct option_row *row = rows; row < rows + OPT_COUNT; row++)
         if (row->verbs & shown)
-            fprintf(out, "  %s %-*s %s\n", row->name, 18 - (int)strlen(row->name),
+            fprintf(out, "  %s %-*s %s\n", row->name, 19 - (int)strlen(row->name),
                     row->value ? row->value : "", row->help);
-    fputs("\nExit status: 0 done; 2 bad usage, config or input; 3 the kernel deadlocked;\n"
-          "4 a host failure such as a full disk.\n",
+    fputs("\nExit status: 0 done; 1 wrong values; 2 bad usage, config or input; 3 the kernel\n"
+          "faulted or deadlocked; 4 a host failure such as a full disk.\n",
           out);
 }

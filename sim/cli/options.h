@@ -2,6 +2,7 @@
 #ifndef GPUSIM_CLI_OPTIONS_H
 #define GPUSIM_CLI_OPTIONS_H
 
+#include <stdint.h>
 #include <stdio.h>
 
 #include "base/array.h"
@@ -21,6 +22,8 @@ enum option {
     OPT_EXACT,
     OPT_CHECK,
     OPT_NO_CHECK,
+    OPT_MAX_INSTRUCTIONS,
+    OPT_RECORD,
     OPT_WINDOW,
     OPT_EVERY_CYCLE,
     OPT_HELP,
@@ -31,16 +34,17 @@ enum option {
 struct options {
     enum verb verb;
     bool verb_given;
-    const char *argument;
+    ARRAY(const char *) arguments; /* only `trace` takes more than one */
     const char *values[OPT_COUNT]; /* the last given; "" for a flag; NULL if absent */
     ARRAY(const char *) overrides; /* every --set */
 };
 
-/* Free `overrides.items` whether or not this succeeds. */
+/* Free the options whether or not this succeeds. */
 bool options_parse(struct options *options, int argc, char **argv, struct error *err);
+void options_free(struct options *options);
 
 /* Reads an option's value from 1 to `most`. Leaves `out` alone if the option is absent. */
-bool options_number(const struct options *options, enum option option, unsigned most, unsigned *out,
+bool options_number(const struct options *options, enum option option, uint64_t most, uint64_t *out,
                     struct error *err);
 
 void options_help(const struct options *options, FILE *out);

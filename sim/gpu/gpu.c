@@ -81,11 +81,11 @@ void gpu_destroy(struct gpu *gpu)
     free(gpu);
 }
 
-static bool load_kernel(const struct gpu *gpu, struct job *job, struct error *err)
+static bool load_kernel(const struct config *config, const struct kernel_loader *loader,
+                        struct job *job, struct error *err)
 {
-    const struct kernel_loader *loader = &gpu->hooks.loader;
     struct kernel *kernel = loader->load(loader->context, job->command.target, err);
-    return kernel && job_prepare_kernel(job, gpu->chip.config, kernel, err);
+    return kernel && job_prepare_kernel(job, config, kernel, err);
 }
 
 static bool check_kind(const struct config *config, const struct command *command,
@@ -101,11 +101,12 @@ static bool check_kind(const struct config *config, const struct command *comman
            fail(err, "a host copy of %" PRIu64 " bytes would take over 15 minutes", command->bytes);
 }
 
-bool gpu_check_command(const struct gpu *gpu, const struct command *command, struct error *err)
+bool gpu_check_command(const struct config *config, const struct kernel_loader *loader,
+                       const struct command *command, struct error *err)
 {
     struct job job = {.command = *command};
-    bool ok = check_kind(gpu->chip.config, command, err) &&
-              (command->kind != COMMAND_KERNEL || load_kernel(gpu, &job, err));
+    bool ok = check_kind(config, command, err) &&
+              (command->kind != COMMAND_KERNEL || load_kernel(config, loader, &job, err));
     job_clear(&job);
     return ok;
 }
@@ -132,7 +133,7 @@ static bool start_job(struct gpu *gpu, uint64_t number, struct error *err)
                         .start_cycle = clock_cycle(&chip->sm_clock, gpu->now)};
 
     if (job->command.kind == COMMAND_KERNEL) {
-        if (!load_kernel(gpu, job, err))
+        if (!load_kernel(chip->config, &gpu->hooks.loader, job, err))
             return false;
         job->phase = JOB_LAUNCHING;
         job->due = gpu->now + chip->launch_cost;

@@ -32,8 +32,9 @@ void gpu_destroy(struct gpu *gpu);
 /* Checks the names in a config without building anything. */
 bool gpu_check_config(const struct config *config, struct error *err);
 
-/* Checks that a command could run, so that a long trace fails at once and not at its turn. */
-bool gpu_check_command(const struct gpu *gpu, const struct command *command, struct error *err);
+/* Checks that a command could run, likewise. */
+bool gpu_check_command(const struct config *config, const struct kernel_loader *loader,
+                       const struct command *command, struct error *err);
 
 /* Queues a command at the present time. Commands are numbered from 0, for waits to name. */
 bool gpu_submit(struct gpu *gpu, const struct command *command, struct error *err);

@@ -63,4 +63,7 @@ void job_summarise(const struct job *job, const struct config *config, const str
         stats->counters.pipe_ticks[timed->pipe] += times * timed->ticks - gaps * TICKS_PER_CYCLE;
         stats->counters.mma_gap_cycles += gaps;
     }
+    const struct work all = {(double)stats->ops.global_bytes, stats->flops,
+                             (double)stats->ops.states[STATE_selected], false};
+    stats->useful = job->kernel->work.is_known ? job->kernel->work : all;
 }

@@ -14,7 +14,7 @@
 #define FIRST_BUFFER_ADDRESS UINT64_C(0x7f0000000000)
 #define MAX_BUFFER_BYTES (UINT64_C(1) << 40)
 
-enum { MAX_BUFFERS = 4096, MAX_REPEAT = 1 << 20 };
+enum { BUFFER_ALIGNMENT = 256, MAX_BUFFERS = 4096, MAX_REPEAT = 1 << 20 };
 
 struct plan_module {
     const char *name, *ptx;
@@ -49,7 +49,8 @@ struct plan_check {
 struct plan {
     struct arena arena;
     const char *input; /* what the user typed to get it */
-    bool is_built_in;  /* so its kernels are known to end, and have no effect but their results */
+    bool is_built_in;  /* so its kernels are trusted to end, and have no effect but their results */
+    double instructions, products; /* about how many warp instructions and matrix multiply-adds */
     ARRAY(struct plan_module) modules;
     ARRAY(struct buffer) buffers; /* those on the device are in order of address */
     ARRAY(struct plan_launch) launches;
@@ -57,6 +58,9 @@ struct plan {
 };
 
 void plan_free(struct plan *plan);
+
+/* The instructions beyond which a warp is taken to be in an endless loop. `asked` may be 0. */
+uint64_t plan_instruction_limit(const struct plan *plan, uint64_t asked);
 
 /* NULL if there is none. */
 struct buffer *plan_buffer(const struct plan *plan, const char *name);

@@ -6,6 +6,7 @@
 #include "memory/replacement.h"
 #include "report/report.h"
 #include "report/wrap.h"
+#include "workload/workload.h"
 
 enum { INDENT = 4 };
 
@@ -15,6 +16,23 @@ static void list_configs(FILE *out)
     for (const struct preset *preset = presets; preset < presets + preset_count; preset++) {
         const char *title = preset->yaml + strspn(preset->yaml, "# ");
         fprintf(out, "%-10s %.*s\n", preset->name, (int)strcspn(title, "\n"), title);
+    }
+}
+
+static void list_workloads(FILE *out)
+{
+    for (const struct workload *const *at = workloads; *at; at++) {
+        fprintf(out, "%s%s\n", at == workloads ? "" : "\n", (*at)->name);
+        print_wrapped(out, (*at)->help, 2);
+        for (const struct workload_key *key = (*at)->keys;
+             key < (*at)->keys + MAX_WORKLOAD_KEYS && key->name; key++) {
+            char text[1024];
+            snprintf(text, sizeof text, "%s%s%s%s", key->help, *key->choices ? " One of: " : "",
+                     key->choices, *key->choices ? "." : "");
+            fprintf(out, "  %s%s%s\n", key->name, key->preset ? "=" : "",
+                    key->preset ? key->preset : "");
+            print_wrapped(out, text, INDENT + 2);
+        }
     }
 }
 
@@ -66,6 +84,7 @@ bool report_list(FILE *out, const char *what, struct error *err)
         const char *name;
         void (*list)(FILE *out);
     } lists[] = {{"configs", list_configs},
+                 {"workloads", list_workloads},
                  {"params", list_params},
                  {"metrics", list_metrics},
                  {"policies", list_policies}};
@@ -75,6 +94,7 @@ bool report_list(FILE *out, const char *what, struct error *err)
             return true;
         }
     }
-    return fail(err, "there is no list of '%s'; expected configs, params, metrics or policies",
-                what);
+    return fail(
+        err, "there is no list of '%s'; expected configs, workloads, params, metrics or policies",
+        what);
 }

@@ -25,7 +25,7 @@ enum info_form { INFO_TABLE, INFO_JSON, INFO_DUMP };
 bool report_info(FILE *out, struct trace *trace, enum info_form form,
                  const struct progress *progress, struct error *err);
 
-/* `what` is configs, params, metrics or policies. */
+/* `what` is configs, workloads, params, metrics or policies. */
 bool report_list(FILE *out, const char *what, struct error *err);
 
 #endif

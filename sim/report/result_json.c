@@ -1,4 +1,5 @@
 /* A run's result as JSON. */
+#include <float.h>
 #include <math.h>
 
 #include "report/json.h"
@@ -36,17 +37,29 @@ static json_t *kernel_of(const struct result *result, size_t index)
                      metrics_of(&subject));
 }
 
+/* JSON has no infinity, so an error that is one, or a NaN, is given as the largest number. */
+static json_t *check_of(const struct check_result *check)
+{
+    if (check->status == CHECK_SKIPPED)
+        return json_pack("{ss sn sn}", "status", "skipped", "max_error", "tolerance");
+    return json_pack("{ss sf sf sb sI sI ss*}", "status", check_status_name(check->status),
+                     "max_error", fmin(check->max_error, FLT_MAX), "tolerance",
+                     fmax(fmin(check->tolerance, FLT_MAX), 0), "sampled",
+                     check->checked < check->elements, "checked", (json_int_t)check->checked,
+                     "elements", (json_int_t)check->elements, "first_wrong",
+                     *check->detail ? check->detail : NULL);
+}
+
 bool report_json(FILE *out, const struct result *result, struct stored_as stored, struct error *err)
 {
     struct subject run = run_subject(result);
     struct verdict verdict = run_verdict(result);
-    /* A recorded trace holds no values, so there is nothing to check. */
-    json_t *head = json_pack("{so ss ss ss sb ss ss s{ss sn sn} so}", "run_id",
-                             stored.run_id ? json_integer(stored.run_id) : json_null(), "config",
-                             result->config->name, "input", result->input, "input_hash",
-                             result->input_hash, "sampled", 0, "bound", bound_names[verdict.bound],
-                             "verdict", verdict.text, "check", "status", "skipped", "max_error",
-                             "tolerance", "metrics", metrics_of(&run));
+    json_t *head =
+        json_pack("{so ss ss ss sb ss ss so so}", "run_id",
+                  stored.run_id ? json_integer(stored.run_id) : json_null(), "config",
+                  result->config->name, "input", result->input, "input_hash", result->input_hash,
+                  "sampled", 0, "bound", bound_names[verdict.bound], "verdict", verdict.text,
+                  "check", check_of(&result->check), "metrics", metrics_of(&run));
     bool ok = json_begin(out, head, "kernels", err);
     for (size_t i = 0; ok && i < result->kernels.count; i++)
         ok = json_item(out, kernel_of(result, i), i, err);

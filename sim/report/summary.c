@@ -68,6 +68,22 @@ static void print_figures(FILE *out, const struct result *result)
             percent(&run, "l2_hit_rate"));
 }
 
+static void print_check(FILE *out, const struct check_result *check)
+{
+    if (check->status == CHECK_SKIPPED) {
+        if (*check->detail)
+            fprintf(out, "Check            skipped: %s\n", check->detail);
+        return;
+    }
+    fprintf(out, "Check            %s: error %.2g, tolerance %.2g",
+            check->status == CHECK_PASS ? "pass" : "FAIL", check->max_error, check->tolerance);
+    if (check->checked < check->elements)
+        fprintf(out, "; sampled tiles, %.2g%%\n",
+                100 * ratio((double)check->checked, (double)check->elements));
+    else
+        fputs(", against the CPU\n", out);
+}
+
 static void print_bar(FILE *out, const char *label, int label_width, double share, bool unicode)
 {
     fprintf(out, "  %-*s ", label_width, label);
@@ -203,6 +219,7 @@ bool report_summary(FILE *out, const struct result *result, struct stored_as sto
     print_wrapped(out, run_verdict(result).text, 0);
     fputc('\n', out);
     print_figures(out, result);
+    print_check(out, &result->check);
     if (!result->total.counters.warp_cycles)
         return true;
     print_bars(out, result, unicode);

@@ -1,54 +1,186 @@
 #include "run/input.h"
 
+#include <stdlib.h>
 #include <unistd.h>
 
 #include "base/bits.h"
 #include "base/file.h"
+#include "base/text.h"
 #include "trace/accelsim/import.h"
+#include "workload/launch_file.h"
+#include "workload/npy.h"
+#include "workload/workload.h"
 
-static bool starts_as_trace(int fd, uint64_t size)
+enum form { FORM_TRACE, FORM_WORKLOAD, FORM_LAUNCH_FILE, FORM_ACCELSIM };
+
+static bool starts_as_trace(const char *path)
 {
+    struct error ignored;
     char start[MAGIC_BYTES];
+    uint64_t size = 0;
+    const int fd = file_exists(path) ? file_open(path, &size, &ignored) : -1;
     size = min_u64(size, sizeof start);
-    return file_read_at(fd, 0, start, size) && trace_recognise(start, size);
-}
-
-static struct trace *import(const char *path, const struct progress *progress, struct error *err)
-{
-    int fd = scratch_open(err);
-    if (fd < 0)
-        return NULL;
-    struct trace_writer writer;
-    bool ok = trace_writer_start(&writer, fd, "a scratch file in $TMPDIR", err) &&
-              accelsim_import(path, &writer, progress, err) && trace_writer_finish(&writer, err);
-    trace_writer_free(&writer);
-    if (ok)
-        return trace_open(fd, path, err);
-    close(fd);
-    return NULL;
-}
-
-struct trace *input_open(const char *path, const struct progress *progress, struct error *err)
-{
-    if (!folder_exists(path)) {
-        uint64_t size;
-        int fd = file_open(path, &size, err);
-        if (fd < 0)
-            return NULL;
-        if (starts_as_trace(fd, size))
-            return trace_open(fd, path, err);
+    const bool starts = fd >= 0 && file_read_at(fd, 0, start, size) && trace_recognise(start, size);
+    if (fd >= 0)
         close(fd);
+    return starts;
+}
+
+static bool ends_with(const char *text, const char *end)
+{
+    return strlen(text) >= strlen(end) && strcmp(text + strlen(text) - strlen(end), end) == 0;
+}
+
+static bool is_accelsim_folder(const char *path)
+{
+    char list[PATH_MAX];
+    bool found = false;
+    for (int suffix = 0; suffix < 2; suffix++) {
+        snprintf(list, sizeof list, "%s/kernelslist%s", path, suffix ? ".g" : "");
+        found |= file_exists(list);
     }
-    return import(path, progress, err);
+    return found;
+}
+
+/* A trace at that path wins over a workload, but a program or a folder of the same name does not.
+ */
+static bool find_form(const char *name, enum form *form, struct error *err)
+{
+    *form = starts_as_trace(name)                              ? FORM_TRACE
+            : file_exists(name) && launch_file_recognise(name) ? FORM_LAUNCH_FILE
+                                                               : FORM_ACCELSIM;
+    if (*form != FORM_ACCELSIM || is_accelsim_folder(name) ||
+        (file_exists(name) && accelsim_recognise(name)))
+        return true;
+    if (workload_named(name)) {
+        *form = FORM_WORKLOAD;
+        return true;
+    }
+    if (file_exists(name) && (ends_with(name, ".cu") || ends_with(name, ".ptx")))
+        return fail(err,
+                    "%s is a kernel's source; name it as the `source` of a launch file, which "
+                    "gives its buffers and launches (see docs/launch-files.md)",
+                    name);
+    if (file_exists(name) || folder_exists(name) || strcspn(name, "/.") < strcspn(name, ":"))
+        return true;
+    char word[64];
+    snprintf(word, sizeof word, "%.*s", (int)strcspn(name, ":"), name);
+    text_clean(word, false);
+    struct nearest nearest = {.word = word};
+    for (const struct workload *const *workload = workloads; *workload; workload++)
+        nearest_offer(&nearest, (*workload)->name);
+    error_set(err, ST_BAD_INPUT, "%s: no such file or workload; ", word);
+    if (nearest.best && nearest.distance <= 2)
+        error_append(err, "did you mean %s?", nearest.best);
+    else
+        error_append(err, "`gpusim list workloads` shows them");
+    return false;
+}
+
+static bool save_buffers(const struct plan *plan, const struct memory *memory,
+                         const save_list *saves, struct error *err)
+{
+    for (size_t i = 0; i < saves->count; i++) {
+        const struct buffer *buffer = &plan->buffers.items[saves->items[i].buffer];
+        if (!npy_save(saves->items[i].path, buffer,
+                      memory_contents(memory, buffer, 0, buffer_bytes(buffer)), err))
+            return false;
+    }
+    return true;
+}
+
+struct builder {
+    struct trace_writer writer;
+    struct performer performer;
+    struct check_result *check;
+    uint64_t next_address;
+    bool saves;
+};
+
+static bool add_plan(struct builder *builder, const char *name, enum form form, struct error *err)
+{
+    struct plan plan = {.input = name};
+    struct setup setup = {&plan, builder->performer.config, err,
+                          .first_address = builder->next_address};
+    save_list saves = {0};
+    bool ok = form == FORM_WORKLOAD ? workload_set_up(&setup, name)
+                                    : launch_file_set_up(&setup, name, &saves);
+    setup_free(&setup);
+    builder->next_address = max_u64(builder->next_address, plan_next_address(&plan));
+
+    struct performer performer = builder->performer;
+    saves.count = builder->saves ? saves.count : 0;
+    if (saves.count && performer.mode == CHECK_NEVER)
+        performer.mode = CHECK_ONLY_FAULTS;
+    struct device *device = ok && plan_fits(&plan, performer.config, err)
+                                ? device_create(&plan, !performer.as_written, err)
+                                : NULL;
+    bool executed = false;
+    ok = device &&
+         perform_new(&performer, &plan, device, &builder->writer, builder->check, &executed, err) &&
+         (!executed || save_buffers(&plan, device_memory(device), &saves, err));
+    device_destroy(device);
+    plan_free(&plan);
+    free(saves.items);
+    return ok;
+}
+
+static bool add_input(struct builder *builder, const char *name, bool alone, struct error *err)
+{
+    enum form form;
+    if (!find_form(name, &form, err))
+        return false;
+    if (form == FORM_WORKLOAD || form == FORM_LAUNCH_FILE)
+        return add_plan(builder, name, form, err);
+    return (alone ||
+            fail(err, "%s: only workloads and launch files can be joined in one trace", name)) &&
+           accelsim_import(name, &builder->writer, &builder->performer.progress, err);
+}
+
+bool input_open(struct input *input, const char *const *names, size_t count,
+                const struct performer *performer, bool saves, struct error *err)
+{
+    *input = (struct input){.is_stored = count == 1 && starts_as_trace(names[0])};
+    uint64_t size;
+    const int fd = input->is_stored ? file_open(names[0], &size, err) : scratch_open(err);
+    if (fd < 0)
+        return false;
+    if (!input->is_stored) {
+        struct builder builder = {.performer = *performer, .check = &input->check, .saves = saves};
+        bool ok = trace_writer_start(&builder.writer, fd, "a scratch file in $TMPDIR", err);
+        for (size_t i = 0; ok && i < count; i++)
+            ok = add_input(&builder, names[i], count == 1, err);
+        ok = ok && trace_writer_finish(&builder.writer, err);
+        trace_writer_free(&builder.writer);
+        if (!ok) {
+            close(fd);
+            return false;
+        }
+    }
+    input->trace = trace_open(fd, names[0], err);
+    if (input->trace)
+        input->trace->instruction_limit = performer->instruction_limit;
+    return input->trace != NULL;
+}
+
+bool input_check_values(struct input *input, const struct performer *performer, struct error *err)
+{
+    struct trace *trace = input->trace;
+    for (unsigned i = 0; input->is_stored && i < trace->plan_count; i++) {
+        struct device *device = trace_device(trace, i, err);
+        if (!device || !perform_again(performer, &trace->plans[i].plan, device, &input->check, err))
+            return false;
+        memory_release(device_memory(device));
+    }
+    return true;
 }
 
 bool input_check_output(const char *path, struct error *err)
 {
-    uint64_t size;
-    int fd = file_open(path, &size, err);
-    if (fd < 0)
+    if (!file_exists(path) || starts_as_trace(path))
         return true;
-    bool replaceable = starts_as_trace(fd, size) || !accelsim_recognise(path);
-    close(fd);
-    return replaceable || fail(err, "%s is part of an Accel-Sim trace; write somewhere else", path);
+    if (launch_file_recognise(path))
+        return fail(err, "%s is a launch file; write somewhere else", path);
+    return !accelsim_recognise(path) ||
+           fail(err, "%s is part of an Accel-Sim trace; write somewhere else", path);
 }

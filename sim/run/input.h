@@ -1,13 +1,28 @@
-/* Opens whatever the user named as a trace, telling its form by its content. */
+/* Opens whatever the user named as a trace, telling a file's form by its content. */
 #ifndef GPUSIM_RUN_INPUT_H
 #define GPUSIM_RUN_INPUT_H
 
+#include "run/perform.h"
 #include "trace/reader.h"
 
-/* Text is converted to a scratch trace.bin first, so that every form replays the same way. */
-struct trace *input_open(const char *path, const struct progress *progress, struct error *err);
+struct input {
+    struct trace *trace;
+    struct check_result check;
+    bool is_stored; /* it was a trace.bin already, so its plans have not been executed */
+};
 
-/* Fails if writing a trace.bin at `path` would replace part of an Accel-Sim trace. */
+/*
+ * Any other form is made into a scratch trace.bin, so that every form replays the same way.
+ * Several workloads and launch files become one trace, in which they run one after another.
+ * With `saves`, a launch file's buffers are saved where it asks.
+ */
+bool input_open(struct input *input, const char *const *names, size_t count,
+                const struct performer *performer, bool saves, struct error *err);
+
+/* Executes and checks the plans of a stored trace. */
+bool input_check_values(struct input *input, const struct performer *performer, struct error *err);
+
+/* Fails if writing a trace.bin at `path` would replace a launch file or an Accel-Sim trace. */
 bool input_check_output(const char *path, struct error *err);
 
 #endif

@@ -2,6 +2,8 @@
 
 #include <string.h>
 
+#include "run/perform.h"
+
 struct run {
     struct result *result;
     bool measuring; /* not warming up */
@@ -37,6 +39,22 @@ static bool run_once(struct gpu *gpu, const struct trace *trace, struct run *run
     return true;
 }
 
+bool run_admit(struct trace *trace, const struct config *config, const struct progress *progress,
+               struct error *err)
+{
+    const struct kernel_loader loader = {trace_load_kernel, trace};
+    const struct command *commands = trace->commands.items;
+    bool ok = true;
+    for (unsigned i = 0; ok && i < trace->plan_count; i++)
+        ok = plan_fits(&trace->plans[i].plan, config, err);
+    for (size_t i = 0; ok && i < trace->commands.count; i++)
+        ok =
+            (i && memcmp(&commands[i], &commands[i - 1], sizeof *commands) == 0) ||
+            (gpu_check_command(config, &loader, &commands[i], err) &&
+             progress_report(progress, "checking", (double)i / (double)trace->commands.count, err));
+    return ok;
+}
+
 bool run_trace(struct trace *trace, const struct engine_options *options,
                const struct progress *progress, struct result *result, struct error *err)
 {
@@ -44,9 +62,6 @@ bool run_trace(struct trace *trace, const struct engine_options *options,
     struct gpu_hooks hooks = {{trace_load_kernel, trace}, kernel_done, &run, *progress};
     struct gpu *gpu = gpu_create(result->config, options, &hooks, err);
     bool ok = gpu != NULL;
-    for (size_t i = 0; ok && i < trace->commands.count; i++)
-        ok = gpu_check_command(gpu, &trace->commands.items[i], err) &&
-             progress_report(progress, "checking", (double)i / (double)trace->commands.count, err);
     for (uint32_t round = 0; ok && round <= result->config->run_warmup; round++) {
         run.measuring = round == result->config->run_warmup;
         ok = run_once(gpu, trace, &run, err);

@@ -6,6 +6,10 @@
 #include "stats/result.h"
 #include "trace/reader.h"
 
+/* Checks that every command could run, so that a long trace fails at once and not at its turn. */
+bool run_admit(struct trace *trace, const struct config *config, const struct progress *progress,
+               struct error *err);
+
 /* Fills a result that result_init has given its config. */
 bool run_trace(struct trace *trace, const struct engine_options *options,
                const struct progress *progress, struct result *result, struct error *err);

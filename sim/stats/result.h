@@ -4,6 +4,7 @@
 
 #include "base/array.h"
 #include "base/sha256.h"
+#include "stats/check.h"
 #include "stats/metrics.h"
 
 struct instruction_stats {
@@ -22,6 +23,7 @@ struct result {
     const char *input;
     char input_hash[SHA256_TEXT];
     struct stats total;
+    struct check_result check;
     ARRAY(struct kernel_result) kernels;
     double wall_seconds;
     unsigned threads;

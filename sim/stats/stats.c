@@ -31,5 +31,8 @@ void stats_add_kernel(struct stats *run, const struct stats *kernel)
     op_stats_add(&run->ops, &kernel->ops);
     run->counters.sm_active_cycles = run->counters.any_active_cycles;
     run->flops += kernel->flops;
+    run->useful.bytes += kernel->useful.bytes;
+    run->useful.flops += kernel->useful.flops;
+    run->useful.operations += kernel->useful.operations;
     run->kernels++;
 }

@@ -62,6 +62,7 @@ struct stats {
     struct counters counters;
     struct op_stats ops; /* summed over instructions */
     double flops;
+    struct work useful; /* by the workload's own count, or else all that the kernels did */
     sim_time time, launch_time, copy_time;
     uint64_t cycles;
     uint64_t kernels;

@@ -1,6 +1,7 @@
 #include "trace/format.h"
 
 #include "base/bits.h"
+#include "base/number.h"
 
 static uint8_t get_u8(struct scanner *in)
 {
@@ -39,6 +40,34 @@ void get_launch(struct scanner *in, struct launch *launch)
         shapes[i / 3][i % 3] = get_u32(in);
     launch->registers = get_u32(in);
     launch->shared_bytes = get_u32(in);
+}
+
+void put_real(struct bytes *out, double value)
+{
+    put_fixed(out, bits_of_double(value), 8);
+}
+
+double get_real(struct scanner *in)
+{
+    return double_of_bits(get_fixed(in, 8));
+}
+
+void put_work(struct bytes *out, const struct work *work)
+{
+    const double amounts[] = {work->bytes, work->flops, work->operations};
+    put_varint(out, work->is_known);
+    for (size_t i = 0; work->is_known && i < COUNT_OF(amounts); i++)
+        put_real(out, amounts[i]);
+}
+
+void get_work(struct scanner *in, struct work *work)
+{
+    double *amounts[] = {&work->bytes, &work->flops, &work->operations};
+    work->is_known = get_at_most(in, 1);
+    for (size_t i = 0; work->is_known && i < COUNT_OF(amounts); i++) {
+        *amounts[i] = get_real(in);
+        in->failed |= !(*amounts[i] >= 0 && *amounts[i] < 0x1p100);
+    }
 }
 
 static void put_operands(struct bytes *out, const struct operand *operands, unsigned count)

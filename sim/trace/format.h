@@ -14,6 +14,9 @@
 #define CHUNK_BLOCKS "BLKS"
 #define CHUNK_INDEX "INDX"
 #define CHUNK_KERNEL "KERN"
+#define CHUNK_LAUNCH "LNCH"
+#define CHUNK_DATA "DATA"
+#define CHUNK_PLAN "PLAN"
 #define CHUNK_COMMANDS "CMDS"
 #define CHUNK_NOTE "note"
 #define CHUNK_END "END."
@@ -31,6 +34,7 @@ enum {
     INDEX_ENTRY_BYTES = 12,
     MAX_STEP_OPS = 255,
     MAX_NOTE_BYTES = 2048,
+    MAX_PLANS = 256,
 };
 
 /* The first byte of a step says which of its fields differ from the step before. */
@@ -47,6 +51,10 @@ struct stream_state {
 /* Each record's writer stands beside its reader, in format.c. */
 void put_launch(struct bytes *out, const struct launch *launch);
 void get_launch(struct scanner *in, struct launch *launch);
+void put_real(struct bytes *out, double value);
+double get_real(struct scanner *in);
+void put_work(struct bytes *out, const struct work *work);
+void get_work(struct scanner *in, struct work *work);
 void put_op(struct bytes *out, const struct op *op);
 void get_op(struct scanner *in, struct op *op);
 void put_command(struct bytes *out, const struct command *command);

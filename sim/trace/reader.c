@@ -9,6 +9,7 @@
 #include "base/bits.h"
 #include "base/file.h"
 #include "base/text.h"
+#include "trace/plans.h"
 #include "trace/playback.h"
 
 bool trace_recognise(const void *start, size_t size)
@@ -90,6 +91,9 @@ static bool read_contents(struct trace *trace, struct chunk *chunk, struct error
             ok = read_commands(trace, &chunk->payload, offset, err);
         else if (strcmp(chunk->type, CHUNK_NOTE) == 0)
             ok = read_note(trace, &chunk->payload, err);
+        else if (strcmp(chunk->type, CHUNK_PLAN) == 0 && trace->plan_count < MAX_PLANS)
+            ok = plan_read(file, reader, offset, &chunk->payload,
+                           &trace->plans[trace->plan_count++].plan, err);
         else if (!islower((unsigned char)chunk->type[0]))
             ok = fail(err, "%s: byte %" PRIu64 ": chunk '%s' needs a newer gpusim", file->name,
                       offset, chunk->type);
@@ -126,9 +130,24 @@ void trace_close(struct trace *trace)
     }
     for (unsigned i = 0; i < trace->note_count; i++)
         free(trace->notes[i]);
+    for (unsigned i = 0; i < trace->plan_count; i++) {
+        device_destroy(trace->plans[i].device);
+        plan_free(&trace->plans[i].plan);
+    }
     free(trace->commands.items);
     close(trace->file.fd);
     free(trace);
+}
+
+/* NULL if memory ran out. */
+static char *get_text(struct scanner *in, bool keep_newlines)
+{
+    const size_t length = get_varint(in);
+    const char *text = (const char *)get_bytes(in, length);
+    char *copy = strndup(text ? text : "", text ? length : 0);
+    if (copy && !keep_newlines)
+        text_clean(copy, false);
+    return copy;
 }
 
 static bool read_kernel(struct trace *trace, uint64_t offset, const struct bytes *payload,
@@ -137,11 +156,14 @@ static bool read_kernel(struct trace *trace, uint64_t offset, const struct bytes
     struct scanner in = scanner_over(payload->items, payload->count);
     char name[KERNEL_NAME];
     get_string(&in, name, sizeof name);
+    kernel->source_name = get_text(&in, false);
+    kernel->source_text = get_text(&in, true);
+    get_work(&in, &kernel->work);
     get_launch(&in, &kernel->launch);
     kernel->op_count = (uint32_t)get_at_most(&in, min_u64(MAX_OPS, payload->count));
     kernel->name = strdup(name);
     kernel->ops = calloc(kernel->op_count + 1, sizeof *kernel->ops);
-    if (!kernel->name || !kernel->ops)
+    if (!kernel->name || !kernel->source_name || !kernel->source_text || !kernel->ops)
         return fail_memory(err);
     for (uint32_t i = 0; i < kernel->op_count && !in.failed; i++) {
         get_op(&in, &kernel->ops[i]);
@@ -155,20 +177,61 @@ static bool read_kernel(struct trace *trace, uint64_t offset, const struct bytes
            fail_at(err, "%s: byte %" PRIu64, trace->file.name, offset);
 }
 
-struct kernel *trace_load_kernel(void *context, uint64_t handle, struct error *err)
+struct device *trace_device(struct trace *trace, unsigned plan, struct error *err)
 {
-    struct trace *trace = context;
+    struct carried_plan *carried = &trace->plans[plan];
+    if (!carried->device)
+        carried->device = device_create(&carried->plan, true, err);
+    return carried->device;
+}
+
+static struct kernel *load_on_demand(struct trace *trace, uint64_t offset,
+                                     const struct bytes *payload, struct error *err)
+{
+    struct scanner in = scanner_over(payload->items, payload->count);
+    const uint64_t number = get_at_most(&in, MAX_PLANS - 1), launch = get_varint(&in);
+    const struct plan *plan = &trace->plans[number].plan;
+    if (in.failed || launch >= plan->launches.count) {
+        fail_corrupt(&trace->file, offset, "a kernel is no launch of any plan", err);
+        return NULL;
+    }
+    struct device *device = trace_device(trace, (unsigned)number, err);
+    struct kernel *kernel =
+        device ? device_kernel(device, launch,
+                               plan_instruction_limit(plan, trace->instruction_limit), err)
+               : NULL;
+    if (!kernel || kernel->blocks)
+        return kernel;
+    fail_corrupt(&trace->file, offset, "a kernel that depends on its data has no recording", err);
+    kernel_free(kernel);
+    return NULL;
+}
+
+static struct kernel *load_recorded(struct trace *trace, uint64_t offset, const struct chunk *chunk,
+                                    struct error *err)
+{
     struct kernel *kernel = calloc(1, sizeof *kernel);
-    struct chunk chunk = {0};
-    bool ok = (kernel || fail_memory(err)) &&
-              chunk_read(&trace->file, &trace->scratch[0].reader, handle, CHUNK_KERNEL,
-                         MAX_CHUNK_BYTES, &chunk, err) &&
-              read_kernel(trace, handle, &chunk.payload, kernel, err);
-    bytes_free(&chunk.payload);
-    if (ok)
+    if ((kernel || fail_memory(err)) &&
+        (strcmp(chunk->type, CHUNK_KERNEL) == 0 ||
+         fail_corrupt(&trace->file, offset, "expected a kernel here", err)) &&
+        read_kernel(trace, offset, &chunk->payload, kernel, err))
         return kernel;
     kernel_free(kernel);
     return NULL;
+}
+
+struct kernel *trace_load_kernel(void *context, uint64_t handle, struct error *err)
+{
+    struct trace *trace = context;
+    struct chunk chunk = {0};
+    struct kernel *kernel = NULL;
+    if (chunk_read(&trace->file, &trace->scratch[0].reader, handle, NULL, MAX_CHUNK_BYTES, &chunk,
+                   err))
+        kernel = strcmp(chunk.type, CHUNK_LAUNCH) == 0
+                     ? load_on_demand(trace, handle, &chunk.payload, err)
+                     : load_recorded(trace, handle, &chunk, err);
+    bytes_free(&chunk.payload);
+    return kernel;
 }
 
 bool trace_verify(const struct trace *trace, int fd, const char *name,

@@ -1,10 +1,11 @@
-/* Opens trace.bin. Only the commands are held in memory; the rest is read as it is needed. */
+/* Opens trace.bin. Only commands and plans are held in memory; the rest is read as it is needed. */
 #ifndef GPUSIM_TRACE_READER_H
 #define GPUSIM_TRACE_READER_H
 
 #include "base/array.h"
 #include "base/progress.h"
 #include "base/team.h"
+#include "exec/exec.h"
 #include "trace/chunk.h"
 #include "trace/format.h"
 
@@ -25,6 +26,12 @@ struct trace {
     ARRAY(struct command) commands;
     char *notes[MAX_NOTES];
     unsigned note_count;
+    unsigned plan_count;
+    struct carried_plan {
+        struct plan plan;
+        struct device *device; /* NULL until it is needed */
+    } plans[MAX_PLANS];
+    uint64_t instruction_limit; /* for kernels that run on demand; 0 for the default */
     char hash[SHA256_TEXT];
     struct trace_scratch scratch[MAX_THREADS];
 };
@@ -35,6 +42,9 @@ bool trace_recognise(const void *start, size_t size);
 /* Takes over the descriptor, even on failure. `name` must outlive the trace. */
 struct trace *trace_open(int fd, const char *name, struct error *err);
 void trace_close(struct trace *trace);
+
+/* The trace keeps it. */
+struct device *trace_device(struct trace *trace, unsigned plan, struct error *err);
 
 /* A kernel loader whose context is the trace. Call it on thread 0. */
 struct kernel *trace_load_kernel(void *context, uint64_t handle, struct error *err);

@@ -38,6 +38,7 @@ struct index_entry {
 struct recorder {
     struct trace_writer *writer;
     struct launch launch;
+    const struct kernel *described; /* may be NULL */
     ARRAY(struct op) ops;
     ARRAY(struct index_entry) index;
     size_t index_written; /* entries before this one know their chunk */
@@ -70,6 +71,23 @@ void recorder_destroy(struct recorder *recorder)
     bytes_free(&recorder->blocks);
     pattern_book_free(&recorder->book);
     free(recorder);
+}
+
+void recorder_describe(struct recorder *recorder, const struct kernel *kernel)
+{
+    recorder->described = kernel;
+}
+
+void execution_take(struct execution *execution, const struct op *op, const struct access *access)
+{
+    if (op->kind == OP_COPY_BULK) {
+        execution->bulk = access->bulk;
+        return;
+    }
+    execution->value = access->value;
+    for (uint32_t rest = execution->mask; rest; rest &= rest - 1)
+        execution->addresses[lowest_bit(rest)] =
+            access->base + (uint64_t)access->offsets[lowest_bit(rest)];
 }
 
 struct launch *recorder_launch(struct recorder *recorder)
@@ -318,6 +336,10 @@ bool recorder_finish(struct recorder *recorder, const char *name, struct command
 
     struct bytes kernel = {0};
     put_string(&kernel, name);
+    const struct kernel *described = recorder->described;
+    put_string(&kernel, described ? described->source_name : "");
+    put_string(&kernel, described ? described->source_text : "");
+    put_work(&kernel, described ? &described->work : &(struct work){0});
     put_launch(&kernel, &recorder->launch);
     put_varint(&kernel, recorder->ops.count);
     for (size_t i = 0; i < recorder->ops.count; i++)

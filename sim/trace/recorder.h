@@ -14,9 +14,15 @@ struct execution {
     struct bulk bulk; /* for an OP_COPY_BULK, in place of the addresses */
 };
 
+/* Fills in what a cursor gave for the op, for the lanes of `execution->mask`. */
+void execution_take(struct execution *execution, const struct op *op, const struct access *access);
+
 struct recorder *recorder_create(struct trace_writer *writer, const struct launch *launch,
                                  struct error *err);
 void recorder_destroy(struct recorder *recorder);
+
+/* Takes the source and the useful work from a kernel, which must outlive the recorder. */
+void recorder_describe(struct recorder *recorder, const struct kernel *kernel);
 
 /* Streams are smallest when ops are added in the order that they run. */
 bool recorder_add_op(struct recorder *recorder, const struct op *op, uint32_t *index,

@@ -44,7 +44,7 @@ void trace_writer_free(struct trace_writer *writer)
 {
     ZSTD_freeCCtx(writer->compressor);
     bytes_free(&writer->chunk);
-    bytes_free(&writer->notes);
+    bytes_free(&writer->contents);
     free(writer->commands.items);
 }
 
@@ -60,7 +60,7 @@ void trace_writer_add_note(struct trace_writer *writer, const char *text)
 {
     struct bytes payload = {0};
     put_bytes(&payload, text, strnlen(text, MAX_NOTE_BYTES));
-    chunk_put(&writer->notes, writer->compressor, CHUNK_NOTE, &payload);
+    chunk_put(&writer->contents, writer->compressor, CHUNK_NOTE, &payload);
     bytes_free(&payload);
 }
 
@@ -76,7 +76,7 @@ bool trace_writer_finish(struct trace_writer *writer, struct error *err)
             payload.count = 0;
         }
     }
-    ok = ok && trace_writer_put_packed(writer, &writer->notes, err);
+    ok = ok && trace_writer_put_packed(writer, &writer->contents, err);
 
     uint8_t digest[SHA256_BYTES];
     sha256_finish(&writer->hash, digest);

@@ -13,7 +13,9 @@ struct trace_writer {
     uint64_t offset; /* of the next chunk */
     struct sha256 hash;
     ZSTD_CCtx *compressor;
-    struct bytes chunk, notes;
+    struct bytes chunk;
+    struct bytes contents; /* notes and plans, packed, which follow the commands */
+    unsigned plan_count;
     ARRAY(struct command) commands;
 };
 

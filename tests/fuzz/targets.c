@@ -65,8 +65,13 @@ bool fuzz_trace(const uint8_t *data, size_t size)
     assert_ok(load_settings(&config, SMALL_GPU, &err), err);
     result_init(&result, &config, "fuzzed");
     FILE *nowhere = fopen("/dev/null", "w");
-    struct trace *trace = input_open("fuzzed", &progress, &err);
-    bool ok = trace && run_trace(trace, &(struct engine_options){0}, &progress, &result, &err);
+    const struct performer performer = {&config, 1, CHECK_IF_QUICK, 20000, .progress = progress};
+    struct input input;
+    bool ok = input_open(&input, &(const char *){"fuzzed"}, 1, &performer, false, &err) &&
+              run_admit(input.trace, &config, &progress, &err) &&
+              input_check_values(&input, &performer, &err);
+    struct trace *trace = input.trace;
+    ok = ok && run_trace(trace, &(struct engine_options){0}, &progress, &result, &err);
     if (ok)
         assert_ok(report_summary(nowhere, &result, (struct stored_as){0}, false, &err) &&
                       report_json(nowhere, &result, (struct stored_as){0}, &err),

@@ -122,10 +122,21 @@ void write_kernel(const char *path, const struct sass_kernel *kernel)
     fclose(out);
 }
 
+struct trace *try_open(const char *path, struct error *err)
+{
+    static struct config config;
+    if (!config.sm_count)
+        assert_ok(load_settings(&config, "h100", err), *err);
+    struct input input;
+    const struct performer performer = {.config = &config, .threads = 1, .mode = CHECK_NEVER};
+    input_open(&input, &path, 1, &performer, false, err);
+    return input.trace;
+}
+
 struct trace *open_input(const char *path)
 {
     struct error err;
-    struct trace *trace = input_open(path, &no_progress, &err);
+    struct trace *trace = try_open(path, &err);
     assert_ok(trace, err);
     return trace;
 }
@@ -164,6 +175,7 @@ struct outcome *try_run(struct trace *trace, const char *settings, struct engine
     expect(outcome, "out of memory");
     result_init(&outcome->result, &outcome->config, "test");
     outcome->ok = load_settings(&outcome->config, settings, &outcome->err) &&
+                  run_admit(trace, &outcome->config, &no_progress, &outcome->err) &&
                   run_trace(trace, &options, &no_progress, &outcome->result, &outcome->err);
     return outcome;
 }

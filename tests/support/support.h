@@ -50,6 +50,8 @@ struct sass_kernel {
 
 void write_kernel(const char *path, const struct sass_kernel *kernel);
 
+struct trace *try_open(const char *path, struct error *err);
+
 /* Fails the test if the input does not open. */
 struct trace *open_input(const char *path);
 struct trace *trace_of(const struct sass_kernel *kernel);

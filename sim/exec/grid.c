@@ -1,0 +1,328 @@
+/* Deals a launch's clusters to host threads. view.h says why that never changes a result. */
+#include "exec/grid.h"
+
+#include <stdlib.h>
+
+#include "base/hash.h"
+#include "base/team.h"
+#include "exec/cluster.h"
+
+/* A batch is long enough to be worth waking threads for, and short enough to stay in cache. */
+enum { BATCH_OPS = 1 << 17, MAX_BATCH = 1 << 13, MAX_RESIDENT_BLOCKS = 8192 };
+
+#define MAX_RESIDENT_BYTES (UINT64_C(2) << 30)
+
+struct hand {
+    struct runner runner;
+    struct cluster_state *cluster;
+    struct bytes kept; /* what its clusters of this batch printed and logged */
+    uint64_t ops, failed_at;
+};
+
+struct execution {
+    const struct grid *grid;
+    const struct exec_options *options;
+    struct hand *hands;
+    struct log_patterns *patterns[MAX_THREADS];
+    unsigned threads;
+    uint64_t total, count, done; /* clusters: in the grid, to be run, and run so far */
+
+    uint64_t batch, grain;
+    atomic_uint_fast64_t taken, first_failure;
+    atomic_bool interrupted;
+    struct kept_at {
+        unsigned thread;
+        size_t offset;
+    } kept_at[MAX_BATCH];
+    struct error *err;
+};
+
+/* A sample has the first cluster, the last, and one from each stretch between. */
+static uint64_t cluster_number(const struct execution *run, uint64_t nth)
+{
+    const uint64_t stretch = run->total / run->count;
+    if (run->count == run->total || nth == 0)
+        return nth;
+    return nth + 1 == run->count ? run->total - 1 : nth * stretch + hash_u64(nth) % stretch;
+}
+
+static bool report_progress(const struct execution *run, struct error *err)
+{
+    return progress_report(&run->options->progress, "executing",
+                           (double)run->done / (double)run->count, err);
+}
+
+/* Lengths are whole words, so that logs stay aligned. */
+static void keep(struct bytes *kept, const void *data, size_t size)
+{
+    put_fixed(kept, size, 8);
+    put_bytes(kept, data, size);
+    put_fixed(kept, 0, -size % 8);
+}
+
+static void keep_cluster(const struct execution *run, struct cluster_state *cluster,
+                         struct hand *hand)
+{
+    keep(&hand->kept, cluster->printed.items, cluster->printed.count);
+    for (struct block_state *block = cluster->blocks;
+         block < cluster->blocks + cluster->block_count; block++) {
+        put_fixed(&hand->kept, block->id, 8);
+        for (unsigned w = 0; w < launch_warps(&run->grid->launch); w++) {
+            const struct warp_state *warp = &block->warps[w];
+            hand->ops += warp->executed + warp->toil;
+            if (run->options->record)
+                keep(&hand->kept, warp->log.words.items, warp->log.words.count * sizeof(uint64_t));
+        }
+    }
+    hand->kept.failed |= cluster->printed.failed;
+}
+
+static const uint8_t *take_kept(struct scanner *in, size_t *size)
+{
+    *size = get_fixed(in, 8);
+    return get_bytes(in, round_up(*size, 8));
+}
+
+/* Passes on what a cluster printed and, if it finished, its streams. */
+static bool hand_over(const struct execution *run, const struct bytes *kept, size_t offset,
+                      bool finished)
+{
+    const struct exec_options *options = run->options;
+    if (kept->failed)
+        return fail_memory(run->err);
+    struct scanner in = scanner_over(kept->items + offset, kept->count - offset);
+    size_t size;
+    const uint8_t *text = take_kept(&in, &size);
+    if (size && options->print)
+        options->print(options->context, text, size);
+    for (uint64_t b = 0; finished && options->record && b < volume(run->grid->launch.cluster);
+         b++) {
+        struct log_cursor cursors[MAX_BLOCK_WARPS];
+        struct block block = {.id = get_fixed(&in, 8)};
+        for (unsigned w = 0; w < launch_warps(&run->grid->launch); w++) {
+            const void *words = take_kept(&in, &size);
+            cursors[w] = log_cursor_over(words, size / sizeof(uint64_t), run->patterns);
+            block.warps[w] = &cursors[w].cursor;
+        }
+        if (!options->record(options->context, &block, run->err))
+            return false;
+    }
+    return true;
+}
+
+/* False if it was cut short, because its result can no longer matter. */
+static bool run_in_batch(struct execution *run, unsigned thread, uint64_t place)
+{
+    struct hand *hand = &run->hands[thread];
+    cluster_begin(hand->cluster, &hand->runner, cluster_number(run, run->done + place));
+    enum cluster_end end;
+    while ((end = cluster_run(hand->cluster)) == CLUSTER_BUSY || end == CLUSTER_POLLING) {
+        if (thread == 0 && !report_progress(run, run->err))
+            run->interrupted = true;
+        if (run->interrupted || run->first_failure < place)
+            return false;
+    }
+    if (end == CLUSTER_STUCK)
+        cluster_report_deadlock(hand->cluster);
+    run->kept_at[place] = (struct kept_at){thread, hand->kept.count};
+    keep_cluster(run, hand->cluster, hand);
+    if (end == CLUSTER_DONE)
+        return true;
+    hand->failed_at = place;
+    for (uint_fast64_t first = run->first_failure;
+         place < first && !atomic_compare_exchange_weak(&run->first_failure, &first, place);)
+        continue;
+    return false;
+}
+
+static void work(void *context, unsigned thread)
+{
+    struct execution *run = context;
+    for (uint64_t first; (first = atomic_fetch_add(&run->taken, run->grain)) < run->batch;)
+        for (uint64_t place = first; place < min_u64(first + run->grain, run->batch); place++)
+            if (run->first_failure < place || !run_in_batch(run, thread, place))
+                return;
+}
+
+static bool finish_batch(struct execution *run)
+{
+    const uint64_t failure = run->first_failure;
+    uint64_t ops = 1;
+    for (uint64_t place = 0; place < run->batch && place <= failure; place++) {
+        const struct kept_at *at = &run->kept_at[place];
+        if (!hand_over(run, &run->hands[at->thread].kept, at->offset, place < failure))
+            return false;
+    }
+    if (failure < run->batch) {
+        *run->err = run->hands[run->kept_at[failure].thread].runner.error;
+        return false;
+    }
+    for (unsigned i = 0; i < run->threads; i++)
+        ops += run->hands[i].ops;
+    run->done += run->batch;
+    run->batch = min_u64(max_u64(run->batch * BATCH_OPS / ops, 4) * run->threads, MAX_BATCH);
+    return report_progress(run, run->err);
+}
+
+/* Stops early, with clusters left to run, if they turn out to race. */
+static bool run_together(struct execution *run)
+{
+    struct view *views[MAX_THREADS];
+    for (unsigned i = 0; i < run->threads; i++) {
+        views[i] = &run->hands[i].runner.view;
+        if (!view_make_private(views[i]) || !(run->hands[i].cluster = cluster_create(run->grid)))
+            return fail_memory(run->err);
+    }
+    struct team *team = team_create(run->threads, work, run, run->err);
+    bool ok = team != NULL;
+    enum batch_end end = BATCH_MERGED;
+    for (run->batch = run->threads; ok && end != BATCH_RACED && run->done < run->count;) {
+        run->batch = min_u64(run->batch, run->count - run->done);
+        run->grain = divide_up(run->batch, UINT64_C(16) * run->threads);
+        run->taken = 0;
+        run->first_failure = UINT64_MAX;
+        for (struct hand *hand = run->hands; hand < run->hands + run->threads; hand++) {
+            hand->kept.count = hand->ops = 0;
+            hand->runner.failed = false;
+            table_free(&hand->runner.signals); /* only shared memory's, so each block's own */
+            hand->runner.signals = (struct table){0};
+        }
+        team_run(team);
+        end = views_settle(views, run->threads);
+        ok = !run->interrupted && (end != BATCH_MERGED || finish_batch(run));
+    }
+    team_destroy(team);
+    return ok;
+}
+
+typedef ARRAY(struct cluster_state *) cluster_list;
+
+/* The first `*resident` clusters of the list are under way, and the rest are spare. */
+static bool start_next(struct execution *run, cluster_list *clusters, size_t *resident)
+{
+    if (*resident == clusters->count) {
+        struct cluster_state *more = cluster_create(run->grid);
+        if (!more || !array_push(clusters, more)) { /* NOLINT(bugprone-sizeof-expression) */
+            cluster_destroy(more, run->grid);
+            return fail_memory(run->err);
+        }
+    }
+    cluster_begin(clusters->items[*resident], &run->hands->runner,
+                  cluster_number(run, run->done + *resident));
+    ++*resident;
+    return true;
+}
+
+/* Gives each resident cluster a turn. `*best` is the most hopeful way in which one ended. */
+static bool run_residents(struct execution *run, struct cluster_state **clusters, size_t *resident,
+                          enum cluster_end *best)
+{
+    struct hand *hand = run->hands;
+    *best = CLUSTER_STUCK;
+    for (size_t i = 0; i < *resident;) {
+        struct cluster_state *cluster = clusters[i];
+        const uint64_t changes = hand->runner.changes;
+        const enum cluster_end end = cluster_run(cluster);
+        const bool moved = end == CLUSTER_STUCK && hand->runner.changes != changes;
+        *best = (enum cluster_end)min_u64(*best, moved ? CLUSTER_BUSY : end);
+        if (end != CLUSTER_DONE && end != CLUSTER_FAILED) {
+            i++;
+            continue;
+        }
+        hand->kept.count = 0;
+        keep_cluster(run, cluster, hand);
+        if (!hand_over(run, &hand->kept, 0, end == CLUSTER_DONE) || end == CLUSTER_FAILED)
+            return false;
+        memmove(&clusters[i], &clusters[i + 1], (--*resident - i) * sizeof(struct cluster_state *));
+        clusters[*resident] = cluster;
+        run->done++;
+    }
+    return true;
+}
+
+/* One cluster after another. A later one starts early only when those under way wait for it. */
+static bool run_alone(struct execution *run)
+{
+    const struct grid *grid = run->grid;
+    const uint64_t most = !grid->code->polls_global
+                              ? 1
+                              : min_u64(MAX_RESIDENT_BLOCKS / volume(grid->launch.cluster),
+                                        MAX_RESIDENT_BYTES / cluster_bytes(grid) + 1);
+    struct runner *runner = &run->hands->runner;
+    runner->view.is_private = runner->failed = false;
+    table_free(&runner->signals);
+    runner->signals = (struct table){0};
+    cluster_list clusters = {0};
+    size_t resident = 0;
+    bool ok = true;
+    for (enum cluster_end best = CLUSTER_STUCK; ok && run->done < run->count;) {
+        const bool can_start = resident < most && run->done + resident < run->count;
+        if (can_start && (!resident || best >= CLUSTER_POLLING)) {
+            ok = start_next(run, &clusters, &resident);
+        } else if (best == CLUSTER_STUCK) {
+            cluster_report_deadlock(clusters.items[0]);
+            break;
+        }
+        ok = ok && run_residents(run, clusters.items, &resident, &best) &&
+             (run->done % 64 && !resident ? true : report_progress(run, run->err));
+    }
+    if (runner->failed)
+        *run->err = runner->error;
+    for (size_t i = 0; i < clusters.count; i++)
+        cluster_destroy(clusters.items[i], grid);
+    free(clusters.items);
+    return ok && !runner->failed;
+}
+
+static bool prepare_hands(struct execution *run)
+{
+    run->hands = calloc_aligned(run->threads, sizeof *run->hands);
+    for (unsigned i = 0; run->hands && i < run->threads; i++) {
+        if (run->options->record &&
+            !(run->patterns[i] = log_patterns_create(i, run->grid->code->program->ops.count)))
+            return false;
+        run->hands[i].runner.grid = run->grid;
+        run->hands[i].runner.has_values = true;
+        run->hands[i].runner.patterns = run->patterns[i];
+        run->hands[i].runner.view.memory = run->grid->memory;
+    }
+    return run->hands != NULL;
+}
+
+bool grid_execute(const struct grid *grid, const struct exec_options *options,
+                  struct exec_outcome *outcome, struct error *err)
+{
+    const struct code *code = grid->code;
+    struct execution *run = calloc(1, sizeof *run);
+    if (!run)
+        return fail_memory(err);
+    run->grid = grid;
+    run->options = options;
+    run->err = err;
+    run->count = run->total = volume(grid->launch.grid) / volume(grid->launch.cluster);
+    if (options->most_clusters && !code->polls_global && !code->updates_global)
+        run->count = min_u64(run->total, options->most_clusters);
+    run->threads = code->polls_global || code->allocates
+                       ? 1
+                       : (unsigned)min_u64(max_u64(options->threads, 1), run->count);
+    for (size_t i = 0; i < grid->memory->regions.count; i++)
+        grid->memory->regions.items[i].is_contested = false;
+
+    bool ok = (prepare_hands(run) || fail_memory(err)) &&
+              (run->threads == 1 || run_together(run)) &&
+              (run->done == run->count || run_alone(run));
+    *outcome = (struct exec_outcome){.sampled = run->count < run->total};
+    for (unsigned i = 0; run->hands && i < run->threads; i++) {
+        struct hand *hand = &run->hands[i];
+        outcome->reordered |= hand->runner.reordered;
+        cluster_destroy(hand->cluster, grid);
+        view_free(&hand->runner.view);
+        table_free(&hand->runner.signals);
+        free(hand->runner.product);
+        bytes_free(&hand->kept);
+        log_patterns_free(run->patterns[i]);
+    }
+    free(run->hands);
+    free(run);
+    return ok;
+}

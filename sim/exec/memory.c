@@ -1,0 +1,154 @@
+#include "exec/memory.h"
+
+#include <sched.h>
+#include <stdlib.h>
+#include <sys/mman.h>
+
+#include "base/units.h"
+
+/* The heap's size is CUDA's default. */
+enum { HEAP_BYTES = 8 << 20, HEAP_ALIGNMENT = 16, BLOCK_IS_FREE = 1 };
+
+static bool add_region(struct memory *memory, const struct buffer *buffer)
+{
+    struct region region = {.buffer = buffer,
+                            .address = buffer->address,
+                            .bytes = buffer_bytes(buffer),
+                            .first_page = memory->page_count};
+    memory->page_count += divide_up(region.bytes, PAGE_BYTES);
+    return array_push(&memory->regions, region);
+}
+
+bool memory_init(struct memory *memory, const struct plan *plan, struct error *err)
+{
+    *memory = (struct memory){
+        .heap = {
+            .name = "(heap)", .type = NUMBER_UINT8, .count = HEAP_BYTES, .address = HEAP_ADDRESS}};
+    bool ok = add_region(memory, &memory->heap);
+    for (size_t i = 0; ok && i < plan->buffers.count; i++)
+        ok = !plan->buffers.items[i].address || add_region(memory, &plan->buffers.items[i]);
+    return ok || fail_memory(err);
+}
+
+void memory_release(struct memory *memory)
+{
+    if (memory->mapping)
+        munmap(memory->mapping, memory->mapping_bytes);
+    memory->mapping = NULL;
+    memory->heap_used = HEAP_ALIGNMENT;
+    table_free(&memory->block_sizes);
+    table_free(&memory->free_blocks);
+    memory->block_sizes = memory->free_blocks = (struct table){0};
+}
+
+void memory_free(struct memory *memory)
+{
+    memory_release(memory);
+    free(memory->regions.items);
+}
+
+bool memory_reset(struct memory *memory, struct error *err)
+{
+    /* The host gives a page only when it is touched, so a sampled run pays for what it uses. */
+    const uint64_t bytes = memory->page_count * PAGE_BYTES;
+    memory_release(memory);
+    memory->mapping_bytes = bytes + bytes / 8 + memory->page_count;
+    void *mapping = mmap(NULL, memory->mapping_bytes, PROT_READ | PROT_WRITE,
+                         MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+    if (mapping == MAP_FAILED)
+        return fail_host(err, "out of memory: the buffers take %s",
+                         quantity_rounded((double)bytes, DIM_BYTES).text);
+    memory->mapping = mapping;
+    memory->written = (uint64_t *)(memory->mapping + bytes);
+    memory->page_states = (atomic_uchar *)(memory->mapping + bytes + bytes / 8);
+    for (size_t i = 0; i < memory->regions.count; i++)
+        memory->regions.items[i].data =
+            memory->mapping + memory->regions.items[i].first_page * PAGE_BYTES;
+    return true;
+}
+
+struct region *memory_nearest(const struct memory *memory, uint64_t address)
+{
+    struct region *regions = memory->regions.items;
+    size_t low = 0;
+    for (size_t high = memory->regions.count; high - low > 1;)
+        *(regions[(low + high) / 2].address <= address ? &low : &high) = (low + high) / 2;
+    const uint64_t end = regions[low].address + regions[low].bytes;
+    if (low + 1 == memory->regions.count || (address >= regions[low].address && address < end))
+        return &regions[low];
+    /* The heap, which is first, is no help as a landmark. */
+    return &regions[low + (low == 0 || regions[low + 1].address - address < address - end)];
+}
+
+void memory_fill_page(const struct memory *memory, const struct region *region, uint64_t page)
+{
+    atomic_uchar *state = &memory->page_states[region->first_page + page];
+    const struct fill *fill = &region->buffer->fill;
+    const uint64_t offset = page * PAGE_BYTES;
+    unsigned char blank = PAGE_BLANK;
+    if (atomic_compare_exchange_strong(state, &blank, PAGE_FILLING)) {
+        if (fill->kind != FILL_CONSTANT || bits_of_double(fill->low))
+            buffer_fill(region->buffer, offset, min_u64(PAGE_BYTES, region->bytes - offset),
+                        region->data + offset);
+        atomic_store(state, PAGE_FILLED);
+    }
+    while (atomic_load(state) != PAGE_FILLED)
+        sched_yield();
+}
+
+const uint8_t *memory_contents(const struct memory *memory, const struct buffer *buffer,
+                               uint64_t from, uint64_t to)
+{
+    const struct region *region = memory_nearest(memory, buffer->address);
+    for (uint64_t at = from - from % PAGE_BYTES; at < to; at += PAGE_BYTES)
+        memory_at(memory, region, at);
+    return region->data;
+}
+
+const uint64_t *memory_written(const struct memory *memory, const struct buffer *buffer)
+{
+    return memory->written + memory_nearest(memory, buffer->address)->first_page * PAGE_WORDS;
+}
+
+/*
+ * A freed block is kept for the next request of its size. `free_blocks` maps a size to 1 + the
+ * latest such block, and a block's address to 1 + the one before.
+ */
+uint64_t heap_allocate(struct memory *memory, uint64_t size)
+{
+    size = round_up(max_u64(min_u64(size, HEAP_BYTES + 1), 1), HEAP_ALIGNMENT);
+    uint64_t address = max_u64(table_get(&memory->free_blocks, size), 1) - 1;
+    if (address) {
+        uint64_t *latest = table_put(&memory->free_blocks, size);
+        if (!latest)
+            return 0;
+        *latest = table_get(&memory->free_blocks, address);
+    } else if (memory->heap_used + size <= HEAP_BYTES) {
+        address = HEAP_ADDRESS + memory->heap_used;
+        memory->heap_used += size;
+    }
+    uint64_t *noted = address ? table_put(&memory->block_sizes, address) : NULL;
+    if (noted)
+        *noted = size;
+    return noted ? address : 0;
+}
+
+bool heap_release(struct memory *memory, uint64_t address)
+{
+    const uint64_t size = table_get(&memory->block_sizes, address);
+    if (!size || size == BLOCK_IS_FREE)
+        return address == 0;
+    const uint64_t before = max_u64(table_get(&memory->free_blocks, size), 1);
+    const struct {
+        struct table *table;
+        uint64_t key, value;
+    } notes[] = {{&memory->block_sizes, address, BLOCK_IS_FREE},
+                 {&memory->free_blocks, address, before},
+                 {&memory->free_blocks, size, address + 1}};
+    /* If the host runs out of memory here, the block is merely never used again. */
+    uint64_t *value;
+    for (size_t i = 0; i < COUNT_OF(notes) && (value = table_put(notes[i].table, notes[i].key));
+         i++)
+        *value = notes[i].value;
+    return true;
+}

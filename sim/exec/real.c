@@ -1,0 +1,241 @@
+/*
+ * Floating-point arithmetic. The usual fp32 and fp64 forms are the host's own. Every other is
+ * worked out in double and rounded once more, in a way that gives the correctly rounded result.
+ * Approximations are exact here, which is within the error that PTX allows them.
+ */
+#include <fenv.h>
+#include <math.h>
+
+#include "exec/warp.h"
+
+enum { SINGLE_NAN = 0x7fffffff, SINGLE_EXPONENT = 0x7f800000 };
+
+enum rounding rounding_of(const struct ptx_instruction *in)
+{
+    static const uint8_t modes[] = {ROUND_NEAREST, ROUND_ZERO, ROUND_DOWN, ROUND_UP, ROUND_AWAY,
+                                    ROUND_NEAREST, ROUND_ZERO, ROUND_DOWN, ROUND_UP};
+    const enum ptx_modifier mode = ptx_choice(in, MOD_RN, MOD_RPI);
+    return mode == MOD_COUNT ? ROUND_NEAREST : modes[mode - MOD_RN];
+}
+
+/* An inexact sum is made odd, so that it is never taken for a tie or for a narrower number. */
+double sum_for_rounding(double a, double b, enum rounding rounding)
+{
+    const double sum = a + b, b_part = sum - a, lost = (a - (sum - b_part)) + (b - b_part);
+    if (sum == 0 && rounding == ROUND_DOWN)
+        return -(-a - b);
+    if (lost == 0 || !isfinite(sum) || (bits_of_double(sum) & 1))
+        return sum;
+    return double_of_bits(bits_of_double(sum) + ((lost > 0) == (sum > 0) ? 1 : UINT64_MAX));
+}
+
+static uint64_t flushed(const struct ptx_instruction *in, enum number_type format, uint64_t bits)
+{
+    const struct number_format *info = &number_formats[format];
+    const uint64_t sign = bit(info->bits - 1), exponent = sign - (sign >> info->exponent_bits);
+    bool applies = ptx_has(in, MOD_FTZ) && (in->opcode != PTX_CVT || format == NUMBER_FP32);
+    return applies && !(bits & exponent) ? bits & sign : bits;
+}
+
+double real_operand(const struct node *node, enum number_type format, uint64_t bits)
+{
+    return number_decode(format, flushed(node->in, format, bits));
+}
+
+uint64_t real_finish(const struct node *node, enum number_type format, double value)
+{
+    const struct ptx_instruction *in = node->in;
+    if (ptx_has(in, MOD_SAT))
+        value = value > 1 ? 1 : value > 0 ? value : 0;
+    if (ptx_has(in, MOD_RELU) && value <= 0)
+        value = 0;
+    if (ptx_has(in, MOD_SATFINITE) && fabs(value) > number_largest(format))
+        value = copysign(number_largest(format), value);
+    return flushed(in, format, number_encode(format, value, node->rounding));
+}
+
+/* A NaN loses to a number, unless the instruction says otherwise, and -0 is less than +0. */
+static double extreme(const struct ptx_instruction *in, double a, double b)
+{
+    if (isnan(a) || isnan(b)) {
+        if (ptx_has(in, MOD_PASS_NAN) || (isnan(a) && isnan(b)))
+            return NAN;
+    }
+    const bool flips = !signbit(a) != !signbit(b), by_size = ptx_has(in, MOD_XORSIGN);
+    a = by_size ? fabs(a) : a;
+    b = by_size ? fabs(b) : b;
+    const bool a_is_less = a == b ? signbit(a) != 0 : a < b;
+    const double chosen = isnan(a) ? b : isnan(b) || a_is_less == (in->opcode == PTX_MIN) ? a : b;
+    return by_size && flips ? -chosen : chosen;
+}
+
+static double special_function(enum ptx_opcode opcode, double a)
+{
+    static double (*const functions[])(double) = {sin, cos, log2, exp2, tanh};
+    if (opcode >= PTX_SIN)
+        return functions[opcode - PTX_SIN](a);
+    return opcode == PTX_RCP ? 1 / a : opcode == PTX_SQRT ? sqrt(a) : 1 / sqrt(a);
+}
+
+/* Products of formats up to fp32 are exact in double, and quotients are close enough to round. */
+static double evaluate(const struct node *node, double a, double b, double c, bool is_double)
+{
+    const struct ptx_instruction *in = node->in;
+    switch (in->opcode) {
+    case PTX_ADD:
+    case PTX_SUB:
+        b = in->opcode == PTX_SUB ? -b : b;
+        return is_double ? a + b : sum_for_rounding(a, b, node->rounding);
+    case PTX_MUL:
+        return a * b;
+    case PTX_MAD:
+    case PTX_FMA:
+        return is_double ? fma(a, b, c) : sum_for_rounding(a * b, c, node->rounding);
+    case PTX_DIV:
+        return a / b;
+    case PTX_MIN:
+    case PTX_MAX:
+        return extreme(in, a, b);
+    default:
+        return special_function(in->opcode, a);
+    }
+}
+
+LANE_FUNCTION(any_format)
+{
+    const struct ptx_type_info *type = &ptx_types[node->in->types[0]];
+    const enum number_type format = type->format;
+    uint64_t packed = 0;
+    for (unsigned shift = 0; shift < type->bits; shift += number_formats[format].bits) {
+        const double value = evaluate(
+            node, real_operand(node, format, a >> shift), real_operand(node, format, b >> shift),
+            real_operand(node, format, c >> shift), format == NUMBER_FP64);
+        packed |= real_finish(node, format, value) << shift;
+    }
+    return packed;
+}
+
+/* Nothing is wider than fp64, so the host rounds it. Volatile keeps the work between the calls. */
+LANE_FUNCTION(directed_double)
+{
+    static const int modes[] = {FE_TONEAREST, FE_TOWARDZERO, FE_DOWNWARD, FE_UPWARD, FE_TONEAREST};
+    volatile double values[] = {double_of_bits(a), double_of_bits(b), double_of_bits(c)};
+    fesetround(modes[node->rounding]);
+    values[0] = evaluate(node, values[0], values[1], values[2], true);
+    fesetround(FE_TONEAREST);
+    return bits_of_double(values[0]);
+}
+
+LANE_FUNCTION(change_sign)
+{
+    const struct ptx_instruction *in = node->in;
+    const struct ptx_type_info *type = &ptx_types[in->types[0]];
+    const uint64_t sign = node->mask / 2 + 1;
+    uint64_t packed = 0;
+    for (unsigned shift = 0; shift < type->bits; shift += type->bits / type->parts) {
+        const uint64_t part = flushed(in, type->format, a >> shift & node->mask);
+        packed |= (in->opcode == PTX_NEG ? part ^ sign : part & ~sign) << shift;
+    }
+    return packed;
+}
+
+LANE_FUNCTION(test_class)
+{
+    const enum number_type format = ptx_types[node->in->types[0]].format;
+    const double size = fabs(number_decode(format, a));
+    const bool is_subnormal = size > 0 && size < (format == NUMBER_FP64 ? 0x1p-1022 : 0x1p-126);
+    const bool answers[] = {isfinite(size),
+                            isinf(size) != 0,
+                            !isnan(size),
+                            isnan(size),
+                            isfinite(size) && !is_subnormal,
+                            is_subnormal};
+    return answers[ptx_choice(node->in, MOD_FINITE, MOD_SUBNORMAL) - MOD_FINITE];
+}
+
+/* For the fp32 rows, node->mask is cleared from a number whose exponent is 0: nothing, or all but
+ * the sign. */
+INLINED uint32_t flush(const struct node *node, uint32_t bits)
+{
+    return bits & ~(bits & SINGLE_EXPONENT ? 0 : (uint32_t)node->mask);
+}
+
+INLINED uint64_t single_bits(const struct node *node, float value)
+{
+    const uint32_t bits = bits_of_float(value);
+    return (int32_t)(bits & SINGLE_NAN) > SINGLE_EXPONENT ? SINGLE_NAN : flush(node, bits);
+}
+
+/* Floats compare as these integers do. A NaN becomes `nan`, to make it lose. */
+INLINED int32_t single_rank(const struct node *node, uint64_t value, int32_t nan)
+{
+    const uint32_t bits = flush(node, (uint32_t)value);
+    const int32_t size = (int32_t)(bits & SINGLE_NAN);
+    return size > SINGLE_EXPONENT ? nan : bits >> 31 ? ~size : size;
+}
+
+INLINED uint64_t single_extreme(const struct node *node, uint64_t a, uint64_t b, bool least)
+{
+    const int32_t nan = least ? INT32_MAX : INT32_MIN;
+    const bool a_is_less = single_rank(node, a, nan) < single_rank(node, b, nan);
+    return single_bits(node, float_of_bits(a_is_less == least ? a : b));
+}
+
+#define F(bits) float_of_bits(flush(node, (uint32_t)(bits)))
+#define D(bits) double_of_bits(bits)
+
+ROW_FUNCTION(add_single, single_bits(node, F(a) + F(b)))
+ROW_FUNCTION(subtract_single, single_bits(node, F(a) - F(b)))
+ROW_FUNCTION(multiply_single, single_bits(node, F(a) * F(b)))
+ROW_FUNCTION(fuse_single, single_bits(node, fmaf(F(a), F(b), F(c))))
+ROW_FUNCTION(divide_single, single_bits(node, F(a) / F(b)))
+ROW_FUNCTION(invert_single, single_bits(node, 1 / F(a)))
+ROW_FUNCTION(power_single, single_bits(node, exp2f(F(a))))
+ROW_FUNCTION(least_single, single_extreme(node, a, b, true))
+ROW_FUNCTION(most_single, single_extreme(node, a, b, false))
+ROW_FUNCTION(negate_single, flush(node, (uint32_t)a) ^ bit(31))
+ROW_FUNCTION(size_single, flush(node, (uint32_t)a) & SINGLE_NAN)
+ROW_FUNCTION(add_double, bits_of_double(D(a) + D(b)))
+ROW_FUNCTION(subtract_double, bits_of_double(D(a) - D(b)))
+ROW_FUNCTION(multiply_double, bits_of_double(D(a) * D(b)))
+ROW_FUNCTION(fuse_double, bits_of_double(fma(D(a), D(b), D(c))))
+ROW_FUNCTION(copy_sign, (a & ~(node->mask / 2)) | (b & node->mask / 2))
+
+void prepare_real(struct node *node)
+{
+    static row_function *const quick[PTX_OPCODE_COUNT][2] = {
+        [PTX_ADD] = {add_single, add_double},
+        [PTX_SUB] = {subtract_single, subtract_double},
+        [PTX_MUL] = {multiply_single, multiply_double},
+        [PTX_MAD] = {fuse_single, fuse_double},
+        [PTX_FMA] = {fuse_single, fuse_double},
+        [PTX_DIV] = {divide_single},
+        [PTX_RCP] = {invert_single},
+        [PTX_EX2] = {power_single},
+        [PTX_MIN] = {least_single},
+        [PTX_MAX] = {most_single},
+        [PTX_NEG] = {negate_single},
+        [PTX_ABS] = {size_single}};
+    const struct ptx_instruction *in = node->in;
+    const enum ptx_opcode opcode = in->opcode;
+    const bool is_double = in->types[0] == TYPE_F64;
+    node->rounding = (uint8_t)rounding_of(in);
+    const bool is_plain = node->rounding == ROUND_NEAREST && !ptx_has(in, MOD_PASS_NAN) &&
+                          !ptx_has(in, MOD_XORSIGN) &&
+                          ptx_choice(in, MOD_SAT, MOD_RELU) == MOD_COUNT;
+    if (in->types[1] || (opcode > PTX_FMA && opcode < PTX_ABS && opcode != PTX_DIV))
+        return;
+    if (is_plain && (is_double || in->types[0] == TYPE_F32) && quick[opcode][is_double]) {
+        node->compute = quick[opcode][is_double];
+        node->mask = ptx_has(in, MOD_FTZ) ? SINGLE_NAN : 0;
+    } else if (opcode == PTX_COPYSIGN) {
+        node->compute = copy_sign;
+    } else if (opcode == PTX_TESTP) {
+        node_each_lane(node,
+                       ptx_choice(in, MOD_FINITE, MOD_SUBNORMAL) == MOD_COUNT ? NULL : test_class);
+    } else {
+        node_each_lane(node, opcode == PTX_ABS || opcode == PTX_NEG         ? change_sign
+                             : is_double && node->rounding != ROUND_NEAREST ? directed_double
+                                                                            : any_format);
+    }
+}
