@@ -292,8 +292,10 @@ bool literal_parse(const char *text, struct literal *out)
         return true;
     }
     const double real = strtod(plain, &end);
+    if (end == plain || (*end && strcmp(end, "f") != 0)) /* C writes 0.5f */
+        return false;
     *out = (struct literal){false, fabs(real) < 0x1p63 ? (uint64_t)(int64_t)real : 0, real};
-    return end > plain && (!*end || strcmp(end, "f") == 0); /* as C writes 0.5f */
+    return true;
 }
 
 bool literal_fits(struct literal literal, unsigned bits, bool is_signed)

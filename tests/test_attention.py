@@ -1,0 +1,82 @@
+"""Attention: each kernel against the CPU on ragged shapes, and the choice among them."""
+
+import unittest
+
+from support.harness import Case
+
+PREFILL = [
+    "seq=1,heads=1,head_dim=8",
+    "batch=2,seq=131,heads=4,kv_heads=2,head_dim=40,dtype=fp16",
+    "seq=390,heads=1,head_dim=128,window=130",
+    "seq=270,heads=1,head_dim=64,window=9,causal=0",
+    "batch=2,seq=70,heads=2,kv_heads=1,head_dim=96,causal=0,page=12,kv_dtype=fp8,dtype=fp16",
+]
+DECODE = [
+    "seq=1,heads=1,head_dim=16",
+    "batch=2,seq=700,heads=6,kv_heads=2,head_dim=128,window=555",
+    "seq=150,heads=20,kv_heads=1,head_dim=80,page=7,dtype=fp16",
+    "seq=600,heads=72,kv_heads=1,head_dim=32,kv_dtype=fp8",
+    "batch=2,seq=99,heads=2,head_dim=256,page=16,kv_dtype=fp8,dtype=fp16",
+]
+
+
+class Attention(Case):
+    def passes(self, config, keys, *options):
+        with self.subTest(config=config, keys=keys):
+            result = self.result(config, "--no-db", "--check", f"attention:{keys}", *options)
+            self.assertEqual(result["check"]["status"], "pass")
+            return [kernel["name"].removeprefix("attention_") for kernel in result["kernels"]]
+
+    def test_prefill(self):
+        for keys in PREFILL:
+            for kernel in ("wgmma", "mma", "plain"):
+                self.passes("h100", f"{keys},kernel={kernel}")
+
+    def test_decode(self):
+        for keys in DECODE:
+            for kernel in ("mma", "plain"):
+                self.passes("h100", f"phase=decode,{keys},kernel={kernel}")
+
+    def test_auto_follows_the_units(self):
+        for config, keys, options, kernels in [
+            ("h100", "seq=40", [], ["wgmma_bf16_64"]),
+            ("h100", "seq=70,head_dim=256", [], ["mma_bf16_256"]),
+            ("h100", "seq=40,dtype=fp32,head_dim=136", [], ["plain"]),
+            ("h100", "seq=40", ["--set", "tensor.units=0"], ["plain"]),
+            ("a100", "seq=40,kv_dtype=fp8", [], ["gather", "mma_bf16_64"]),
+            ("v100", "seq=40", [], ["mma_fp16_64"]),
+            ("v100", "seq=40,dtype=bf16", [], ["plain"]),
+            ("toy", "seq=40", [], ["mma_bf16_64"]),
+            ("toy", "seq=40,head_dim=128", [], ["plain"]),
+            ("a100", "phase=decode,seq=2000", [], ["decode_bf16_64", "combine"]),
+        ]:
+            self.assertEqual(self.passes(config, f"heads=1,{keys}", *options), kernels)
+
+    def test_a_group_of_heads_reads_the_cache_once(self):
+        keys = "attention:phase=decode,seq=4096,heads=32,kv_heads=1,window=1024"
+        metrics = self.result("h100", "--no-db", "--no-check", keys)["metrics"]
+        self.assertAlmostEqual(metrics["dram_read_bytes"] / (2 * 1024 * 64 * 2), 1, delta=0.05)
+
+    def test_masked_tiles_are_skipped(self):
+        def flops(keys):
+            workload = f"attention:seq=1024,heads=1,{keys}"
+            return self.result("a100", "--no-db", "--no-check", workload)["metrics"]["flops"]
+
+        full = flops("causal=0")
+        self.assertLess(flops("causal=1"), 0.6 * full)
+        self.assertLess(flops("window=64"), 0.2 * full)
+
+    def test_impossible_requests(self):
+        for config, keys, words in [
+            ("h100", "heads=8,kv_heads=3", "not a multiple of kv_heads"),
+            ("h100", "head_dim=20", "multiple of 8"),
+            ("h100", "dtype=bf16,kv_dtype=fp16", "expected fp8, or bf16"),
+            ("a100", "kernel=wgmma", "tensor.async"),
+            ("h100", "batch=1048576,seq=1048576", "under 2^32"),
+        ]:
+            run = self.gpusim("--no-db", "--config", config, f"attention:{keys}", status=2)
+            self.assertIn(words, run.stderr)
+
+
+if __name__ == "__main__":
+    unittest.main()
