@@ -12,7 +12,8 @@ __device__ inline void fetch(const unsigned *in, unsigned count)
     __syncthreads();
 }
 
-// The threads that work are scattered, so every warp runs with most of its lanes off.
+// The threads that work are scattered, so every warp adds with most of its lanes off. The remainder
+// that picks them costs some twenty instructions more.
 extern "C" __global__ void reduce_divergent(const unsigned *in, unsigned *out, unsigned count)
 {
     const unsigned t = threadIdx.x;
@@ -26,14 +27,15 @@ extern "C" __global__ void reduce_divergent(const unsigned *in, unsigned *out, u
         out[blockIdx.x] = sums[0];
 }
 
-// The threads that work are neighbours, but their elements are far apart and share banks.
+// The threads that work are neighbours, so whole warps skip the inner loop. But their elements are
+// far apart, and share banks.
 extern "C" __global__ void reduce_strided(const unsigned *in, unsigned *out, unsigned count)
 {
     const unsigned t = threadIdx.x;
     fetch(in, count);
     for (unsigned distance = 1; distance < blockDim.x; distance *= 2) {
-        const unsigned i = 2 * distance * t;
-        if (i < blockDim.x)
+#pragma unroll 1
+        for (unsigned i = 2 * distance * t; i < blockDim.x; i += 2 * distance * blockDim.x)
             sums[i] += sums[i + distance];
         __syncthreads();
     }
@@ -47,8 +49,9 @@ extern "C" __global__ void reduce_sequential(const unsigned *in, unsigned *out, 
     const unsigned t = threadIdx.x;
     fetch(in, count);
     for (unsigned half = blockDim.x / 2; half; half /= 2) {
-        if (t < half)
-            sums[t] += sums[t + half];
+#pragma unroll 1
+        for (unsigned i = t; i < half; i += blockDim.x)
+            sums[i] += sums[i + half];
         __syncthreads();
     }
     if (t == 0)

@@ -77,7 +77,7 @@ const struct workload workload_reduce = {
     set_up_reduce,
     {CHOICE_KEY("kernel", "shuffle", "divergent strided sequential shuffle bad good",
                 "From worst to best. `bad` is divergent, and `good` is shuffle."),
-     COUNT_KEY("elements", "262144", 1, UINT64_C(1) << 31, "Integers of 32 bits.")}};
+     COUNT_KEY("elements", "1048576", 1, UINT64_C(1) << 31, "Integers of 32 bits.")}};
 
 static void set_up_transpose(struct setup *setup)
 {
