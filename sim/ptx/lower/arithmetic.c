@@ -305,6 +305,18 @@ static uint64_t identity_of(const struct lowering *l, struct ptx_value value)
     return name + ((uint64_t)l->block_of[l->at] << 32 | l->registers[value.number].last_write);
 }
 
+/* The parameter takes the op's one place for a constant, so the scale needs a register. */
+static bool scales_into_parameter(const struct lowering *l, const struct ptx_instruction *in)
+{
+    const struct ptx_value base = ptx_value(in, 3, 0);
+    if (!l->optimise || l->program->module->target >= 90 || in->opcode != PTX_MAD ||
+        !ptx_has(in, MOD_WIDE) || ptx_value(in, 2, 0).kind != VALUE_CONSTANT ||
+        base.kind != VALUE_REGISTER || !l->registers[base.number].is_stable)
+        return false;
+    const struct ptx_instruction *maker = instruction(l, l->registers[base.number].writer);
+    return maker->opcode == PTX_LD && maker->spaces[0] == IN_PARAM;
+}
+
 void select_arithmetic(struct lowering *l, const struct ptx_instruction *in)
 {
     if (in->opcode == PTX_MOV || (in->opcode == PTX_NOT && in->types[0] == TYPE_PRED)) {
@@ -314,8 +326,11 @@ void select_arithmetic(struct lowering *l, const struct ptx_instruction *in)
     struct folded folded = {0};
     if (l->optimise && fold(l, in, &folded))
         in = &folded.in;
+    if (scales_into_parameter(l, in))
+        folded.recipe = "MOV.IMM t = b; IMAD.WIDE d = a t c";
     struct bindings bindings = {.shares_steps = l->optimise &&
-                                                (in->opcode == PTX_DIV || in->opcode == PTX_REM)};
+                                                (in->opcode == PTX_DIV || in->opcode == PTX_REM ||
+                                                 scales_into_parameter(l, in))};
     const unsigned first = ptx_opcodes[in->opcode].operands[0] == 'd';
     for (unsigned i = 0; i < 2 && i < ptx_result_count(in); i++)
         *bound(&bindings, "de"[i]) = value_run(l, in->values[i]);

@@ -63,6 +63,12 @@ static void tidy_branch(struct lowering *l, uint32_t at)
         in->values = in[1].values;
         in->guard.negated = !in->guard.negated;
         drop(in + 1);
+    } else if (in->guard.kind && is_branch(in + 1) && !in[1].guard.kind &&
+               target_of(l, in + 1) <= at && target_of(l, in) > at) {
+        struct ptx_value *leave = in->values; /* so that each iteration takes one branch */
+        in->values = in[1].values;
+        in[1].values = leave;
+        in->guard.negated = !in->guard.negated;
     }
 }
 

@@ -130,8 +130,13 @@ static bool fold_extensions(struct lowering *l, const struct ptx_instruction *in
     out->in.values = out->values;
     if (narrow(l, &out->values[1], at) && narrow(l, &out->values[2], at))
         return true;
-    out->recipe = NULL;
-    return false;
+    const bool swap = zero_bits(l, in->values[1]) >> 32 == UINT32_MAX;
+    out->values[1] = in->values[swap ? 2 : 1];
+    out->values[2] = in->values[swap ? 1 : 2];
+    out->recipe = zero_bits(l, out->values[2]) >> 32 == UINT32_MAX
+                      ? "IMAD t = a1 b0; IMAD.WIDE.U32 T = a0 b0 c; MOV d0 = T0; IADD3 d1 = T1 t"
+                      : NULL;
+    return out->recipe != NULL;
 }
 
 bool fold(struct lowering *l, const struct ptx_instruction *in, struct folded *out)
@@ -147,6 +152,7 @@ bool fold(struct lowering *l, const struct ptx_instruction *in, struct folded *o
         return false;
 
     const struct fold_rule *best = rules + COUNT_OF(rules);
+    enum reach best_reach = SOLE_READER;
     for (unsigned side = 1; side <= 2; side++) {
         const struct ptx_value value = ptx_value(in, side, 0), other = ptx_value(in, 3 - side, 0);
         const struct ptx_instruction *first = producer(l, value, at);
@@ -157,11 +163,12 @@ bool fold(struct lowering *l, const struct ptx_instruction *in, struct folded *o
                                  : l->registers[value.number].reads > 1 ? NEARBY
                                                                         : SOLE_READER;
         const enum shape first_shape = shape_of(l, first);
-        for (const struct fold_rule *rule = rules; rule < best; rule++) {
+        for (const struct fold_rule *rule = rules; rule < best + (reach < best_reach); rule++) {
             if (rule->second == shape && rule->first == first_shape &&
                 (!rule->bits || rule->bits == register_bits(l, value)) && reach <= rule->reach) {
                 combine(rule, first, in, other, out);
                 best = rule;
+                best_reach = reach;
             }
         }
     }

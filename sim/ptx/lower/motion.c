@@ -4,7 +4,7 @@
 
 #include "ptx/lower/lowering.h"
 
-enum { WIDEST_LOAD = 16 };
+enum { WIDEST_LOAD = 16, MOST_PREDICATES = 3 /* that are kept across a loop */ };
 
 struct shared_load {
     uint64_t base;  /* the address register, and which of its values */
@@ -212,8 +212,8 @@ void sink_to_uses(struct lowering *l)
 static bool can_hoist(const struct lowering *l, const struct ptx_instruction *in, uint32_t to,
                       const uint32_t *home)
 {
-    /* There are few predicates, and a load at an index might fault where it would not have run. */
-    if (!is_pure(in) || ptx_result_count(in) != 1 || register_bits(l, in->values[0]) <= 1 ||
+    /* A load at an index stays, since it might fault where it would not have run. */
+    if (!is_pure(in) || ptx_result_count(in) != 1 || !register_bits(l, in->values[0]) ||
         !l->registers[in->values[0].number].is_stable)
         return false;
     for (unsigned i = 1; i < ptx_value_count(in); i++) {
@@ -231,12 +231,16 @@ void hoist_invariants(struct lowering *l)
     const struct flow *flow = &l->flow;
     const size_t count = l->function->code.count;
     uint32_t *arrivals = TAKE(l, uint32_t, flow->block_count), *home = TAKE(l, uint32_t, count);
+    uint32_t *predicates = TAKE(l, uint32_t, flow->block_count);
     uint32_t *hoisted = TAKE(l, uint32_t, count), hoisted_count = 0;
     bool *has_left = TAKE(l, bool, count);
     for (uint32_t rank = 0; rank < flow->ranked_count; rank++) {
         const uint32_t b = flow->order[rank], to = block_before_loop(l, b);
         for (uint32_t at = flow->blocks[b].first; at < flow->blocks[b].end; at++) {
-            has_left[at] = to != NOWHERE && can_hoist(l, instruction(l, at), to, home);
+            const struct ptx_instruction *in = instruction(l, at);
+            has_left[at] =
+                to != NOWHERE && can_hoist(l, in, to, home) &&
+                (register_bits(l, in->values[0]) > 1 || predicates[to]++ < MOST_PREDICATES);
             home[at] = has_left[at] ? to : b;
             if (has_left[at])
                 hoisted[hoisted_count++] = at;

@@ -39,7 +39,7 @@ static uint32_t original_of(const struct pruner *p, const struct machine_op *rea
     return from->writes <= 1 || (is_near && from->last_write < facts->last_write) ? source : word;
 }
 
-/* Arithmetic has room for one constant. A multiplier that is given a register is not counted. */
+/* Arithmetic has room for one constant. The selector has made room for a wide one. */
 static bool takes_constant(const struct lowering *l, const struct machine_op *op, unsigned count)
 {
     const bool has_places = op->op.name[0] == 'L' || op->op.kind == OP_CONSTANT; /* LEA's shift */

@@ -221,7 +221,7 @@ static unsigned allowance(unsigned needed, unsigned most)
 {
     static const uint8_t steps[] = {32, 40, 48, 56, 64, 72, 80, 96, 128, 168};
     for (size_t i = 0; i < COUNT_OF(steps); i++)
-        if (steps[i] >= needed + needed / 8)
+        if (steps[i] >= needed + needed / 16)
             return (unsigned)min_u64(steps[i], most);
     return most;
 }

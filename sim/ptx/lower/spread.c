@@ -56,7 +56,7 @@ static bool can_hoist(const struct lowering *l, const struct machine_op *op, con
     const uint32_t *words = words_of_op(l, op);
     if (!op->is_pure || op->op.write_count != 1 || words[op->total - 1] ||
         words[0] < l->first_spare || l->words.items[words[0]].file != FILE_GENERAL ||
-        home[words[0]] == NOWHERE)
+        home[words[0]] == NOWHERE || strcmp(op->op.name, "MOV.IMM") == 0)
         return false;
     for (unsigned i = op->written; i < op->total; i++)
         if (home[words[i]] == NOWHERE || !dominates(l, home[words[i]], to))
@@ -121,36 +121,46 @@ static void add_prologue(struct lowering *l)
         add_op(l, *first, OP_UNIFORM, "ULDC.64");
 }
 
+/* Divergent lanes meet at a barrier, which a block that all of them pass through sets up. */
+static uint32_t *count_barrier_setups(struct lowering *l)
+{
+    uint32_t *setups = TAKE(l, uint32_t, l->flow.block_count);
+    for (uint32_t b = 0; b < l->flow.block_count; b++) {
+        uint32_t before = l->blocks[b].dominator;
+        while (l->blocks[b].is_join && before &&
+               l->flow.blocks[before].loop != l->flow.blocks[b].loop)
+            before = l->blocks[before].dominator;
+        if (l->blocks[b].is_join)
+            setups[before]++;
+    }
+    return setups;
+}
+
 void spread_ops(struct lowering *l)
 {
     const uint32_t block_count = l->flow.block_count;
-    struct block_facts *before = TAKE(l, struct block_facts, block_count);
-    bool *is_set_up = TAKE(l, bool, block_count);
-    memcpy(before, l->blocks, block_count * sizeof *before);
-    const uint32_t *arrivals = hoist_ops(l);
+    const struct block_facts *before =
+        must_have(l, arena_copy(&l->arena, l->blocks, block_count * sizeof *before));
+    const uint32_t *arrivals = hoist_ops(l), *setups = count_barrier_setups(l);
     add_prologue(l);
-    for (uint32_t at = 0; at < l->function->code.count; at++) {
-        const struct ptx_instruction in = *instruction(l, at);
-        const uint32_t target =
-            in.opcode == PTX_BRA ? l->flow.block_of_label[in.values[0].number] : 0;
-        const uint32_t b = l->block_of[at];
-        const bool is_last = at + 1 == l->flow.blocks[b].end;
-        if (ptx_is(&in, JUMPS))
-            add_arrivals(l, in, arrivals[b]);
-        /* Divergent lanes meet at a barrier, which one op sets up and another waits at. */
-        if (before[target].is_join && !is_set_up[target])
-            add_op(l, in, OP_NOP, "BSSY");
-        is_set_up[target] = true;
-        if (in.opcode == PTX_WGMMA_FENCE && before[b].is_divergent)
-            add_op(l, in, OP_NOP, "WARPSYNC");
-        spread(l, in);
-        if (in.opcode == PTX_LABEL && before[b].is_join)
-            add_op(l, in, OP_NOP, "BSYNC");
-        if (is_last && !ptx_is(&in, JUMPS))
-            add_arrivals(l, in, arrivals[b]);
+    for (uint32_t b = 0; b < block_count; b++) {
+        const struct ptx_instruction *last = instruction(l, l->flow.blocks[b].end - 1);
+        for (const struct ptx_instruction *in = instruction(l, l->flow.blocks[b].first);
+             in < last + !ptx_is(last, JUMPS); in++) {
+            if (in->opcode == PTX_WGMMA_FENCE && before[b].is_divergent)
+                add_op(l, *in, OP_NOP, "WARPSYNC");
+            spread(l, *in);
+            if (in->opcode == PTX_LABEL && before[b].is_join)
+                add_op(l, *in, OP_NOP, "BSYNC");
+        }
+        add_arrivals(l, *last, arrivals[b]);
+        for (uint32_t i = 0; i < setups[b]; i++)
+            add_op(l, *last, OP_NOP, "BSSY");
+        if (ptx_is(last, JUMPS))
+            spread(l, *last);
     }
     adopt_draft(l);
-    for (uint32_t b = 0; b < l->flow.block_count && b < block_count; b++)
+    for (uint32_t b = 0; b < block_count; b++) /* no block was added or removed */
         l->blocks[b].is_divergent = before[b].is_divergent;
 }
 

@@ -57,6 +57,13 @@ static void follow_op(struct analysis *a, const struct machine_op *op, bool is_d
     }
 }
 
+static bool is_merge(const struct lowering *l, uint32_t b)
+{
+    const struct flow_block *block = &l->flow.blocks[b];
+    return block->predecessor_count > 1 &&
+           (block->loop == FLOW_NONE || l->flow.loops.items[block->loop].header != b);
+}
+
 /* Lanes that part are taken to meet at the first block that all of their paths have come to. */
 static void follow_lanes(struct analysis *a)
 {
@@ -84,7 +91,9 @@ static void follow_lanes(struct analysis *a)
         for (uint32_t i = 0; (parts || rank < meeting) && i < block->successor_count; i++) {
             const struct flow_block *next = &l->flow.blocks[block->successors[i]];
             meeting = (uint32_t)max_u64(meeting, next->rank);
-            l->blocks[block->successors[i]].is_join |= parts && i && next->rank > rank;
+            l->blocks[block->successors[i]].is_join |=
+                is_merge(l, block->successors[i]) && next->rank > rank &&
+                (parts || (last->opcode == PTX_BRA && !last->guard.kind));
             if (parts && loop && (next->rank <= rank || next->rank > loop->last_rank))
                 set_flag(a, &a->loop_diverges[block->loop]);
         }
