@@ -52,6 +52,8 @@ static void permute_elements(struct lowering *l, const struct ptx_instruction *i
 {
     const unsigned bits = ptx_types[in->types[0]].bits;
     for (unsigned i = 0; i < ptx_length(in, operand); i++) {
+        if (i && !operand && share_word(l, in->values[i - 1], in->values[i]))
+            continue;
         const struct run element = value_run(l, ptx_value(in, operand, i));
         const struct run word = part_of(packed, i * bits / 32, 1);
         if (i * bits % 32 == 0) {

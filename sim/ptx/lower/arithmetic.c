@@ -275,6 +275,8 @@ static void select_move(struct lowering *l, const struct ptx_instruction *in)
     const unsigned bits = (unsigned)max_u64(ptx_types[in->types[0]].bits / pieces, 1);
     const struct run whole = value_run(l, ptx_value(in, results > 1, 0));
     for (unsigned i = 0; i < pieces; i++) {
+        if (i && results > 1 && share_word(l, in->values[i - 1], in->values[i]))
+            continue;
         const struct run piece = value_run(l, ptx_value(in, results <= 1, i));
         const struct run part = part_of(whole, i * bits / 32, (unsigned)divide_up(bits, 32));
         if (results > 1 && i * bits % 32 == 0) {

@@ -12,6 +12,24 @@ static uint32_t new_word(struct lowering *l, enum register_file file)
     return (uint32_t)l->words.count - 1;
 }
 
+/* Halves that come as one word stay in it, even if they are carried round a loop separately. */
+static void keep_halves_together(struct lowering *l, const struct ptx_instruction *in)
+{
+    for (unsigned i = 1;
+         (in->opcode == PTX_MOV || in->opcode == PTX_LD) && i < ptx_result_count(in); i += 2) {
+        const struct ptx_value low = in->values[i - 1], high = in->values[i];
+        if (register_bits(l, low) == 16 && register_bits(l, high) == 16 &&
+            l->registers[high.number].writes > 1)
+            l->word_of[high.number] = l->word_of[low.number];
+    }
+}
+
+bool share_word(const struct lowering *l, struct ptx_value a, struct ptx_value b)
+{
+    return a.kind == VALUE_REGISTER && b.kind == VALUE_REGISTER &&
+           l->word_of[a.number] == l->word_of[b.number];
+}
+
 void number_words(struct lowering *l)
 {
     l->ops.count = l->operand_words.count = l->words.count = 0;
@@ -23,6 +41,8 @@ void number_words(struct lowering *l)
         for (unsigned i = 0; i < words_for(bits); i++)
             new_word(l, bits == 1 ? FILE_PREDICATE : FILE_GENERAL);
     }
+    for (uint32_t at = 0; l->optimise && at < l->function->code.count; at++)
+        keep_halves_together(l, instruction(l, at));
     l->first_spare = (uint32_t)l->words.count;
     table_free(&l->steps);
     l->steps = (struct table){0};

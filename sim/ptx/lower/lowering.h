@@ -216,6 +216,7 @@ uint64_t zero_bits(const struct lowering *l, struct ptx_value value);
 
 /* build.c: making ops. Operands go to the newest op, results first. */
 void number_words(struct lowering *l);
+bool share_word(const struct lowering *l, struct ptx_value a, struct ptx_value b);
 struct run new_run(struct lowering *l, unsigned count, enum register_file file);
 struct run part_of(struct run run, unsigned first, unsigned count);
 /* A constant is word 0, and a special register is first fetched. Empty if the value is absent. */

@@ -208,11 +208,34 @@ void sink_to_uses(struct lowering *l)
     move_instructions(l, arrivals, has_left, false);
 }
 
-/* `home` has the block of each instruction so far. */
-static bool can_hoist(const struct lowering *l, const struct ptx_instruction *in, uint32_t to,
-                      const uint32_t *home)
+struct hoister {
+    uint32_t *home;       /* each instruction's block, so far */
+    uint32_t *written_in; /* for each register: 1 + the last loop that was seen to write it */
+    bool is_next_to_loop; /* whether the loop under way is entered only from the block before it */
+};
+
+static void enter_loop(const struct lowering *l, struct hoister *h, uint32_t header)
 {
-    /* A load at an index stays, since it might fault where it would not have run. */
+    const struct flow *flow = &l->flow;
+    const struct flow_block *first = &flow->blocks[header];
+    for (uint32_t rank = first->rank; rank <= flow->loops.items[first->loop].last_rank; rank++) {
+        const struct flow_block *block = &flow->blocks[flow->order[rank]];
+        for (const struct ptx_instruction *in = instruction(l, block->first);
+             in < instruction(l, block->end); in++)
+            for (unsigned i = 0; i < ptx_result_count(in); i++)
+                if (in->values[i].kind == VALUE_REGISTER)
+                    h->written_in[in->values[i].number] = first->loop + 1;
+    }
+    h->is_next_to_loop = true;
+    for (uint32_t i = 0; i < first->predecessor_count; i++)
+        h->is_next_to_loop &= first->predecessors[i] == l->blocks[header].dominator ||
+                              flow->blocks[first->predecessors[i]].loop == first->loop;
+}
+
+static bool can_hoist(const struct lowering *l, const struct hoister *h, uint32_t at, uint32_t to)
+{
+    const struct ptx_instruction *in = instruction(l, at);
+    const struct flow_block *block = &l->flow.blocks[l->block_of[at]];
     if (!is_pure(in) || ptx_result_count(in) != 1 || !register_bits(l, in->values[0]) ||
         !l->registers[in->values[0].number].is_stable)
         return false;
@@ -220,7 +243,13 @@ static bool can_hoist(const struct lowering *l, const struct ptx_instruction *in
         if (in->values[i].kind != VALUE_REGISTER)
             continue;
         const struct register_facts *source = &l->registers[in->values[i].number];
-        if (!source->is_stable || in->opcode == PTX_LD || !dominates(l, home[source->writer], to))
+        const bool is_there =
+            source->is_stable
+                ? dominates(l, h->home[source->writer], to)
+                : h->is_next_to_loop && h->written_in[in->values[i].number] != block->loop + 1 &&
+                      dominates(l, l->flow.loops.items[block->loop].header, l->block_of[at]);
+        /* A load at an index stays, since it might fault where it would not have run. */
+        if (!is_there || in->opcode == PTX_LD)
             return false;
     }
     return true;
@@ -230,25 +259,30 @@ void hoist_invariants(struct lowering *l)
 {
     const struct flow *flow = &l->flow;
     const size_t count = l->function->code.count;
-    uint32_t *arrivals = TAKE(l, uint32_t, flow->block_count), *home = TAKE(l, uint32_t, count);
-    uint32_t *predicates = TAKE(l, uint32_t, flow->block_count);
+    struct hoister h = {TAKE(l, uint32_t, count),
+                        TAKE(l, uint32_t, l->function->register_bits.count), false};
+    uint32_t *arrivals = TAKE(l, uint32_t, flow->block_count),
+             *predicates = TAKE(l, uint32_t, flow->block_count);
     uint32_t *hoisted = TAKE(l, uint32_t, count), hoisted_count = 0;
     bool *has_left = TAKE(l, bool, count);
     for (uint32_t rank = 0; rank < flow->ranked_count; rank++) {
-        const uint32_t b = flow->order[rank], to = block_before_loop(l, b);
+        const uint32_t b = flow->order[rank], loop = flow->blocks[b].loop,
+                       to = block_before_loop(l, b);
+        if (loop != FLOW_NONE && flow->loops.items[loop].header == b &&
+            !l->blocks[b].has_inner_loop)
+            enter_loop(l, &h, b);
         for (uint32_t at = flow->blocks[b].first; at < flow->blocks[b].end; at++) {
-            const struct ptx_instruction *in = instruction(l, at);
-            has_left[at] =
-                to != NOWHERE && can_hoist(l, in, to, home) &&
-                (register_bits(l, in->values[0]) > 1 || predicates[to]++ < MOST_PREDICATES);
-            home[at] = has_left[at] ? to : b;
+            has_left[at] = to != NOWHERE && can_hoist(l, &h, at, to) &&
+                           (register_bits(l, instruction(l, at)->values[0]) > 1 ||
+                            predicates[to]++ < MOST_PREDICATES);
+            h.home[at] = has_left[at] ? to : b;
             if (has_left[at])
                 hoisted[hoisted_count++] = at;
         }
     }
     l->links.count = 0;
     for (uint32_t i = hoisted_count; i--;)
-        LINK(l, &l->links, arrivals[home[hoisted[i]]], hoisted[i]);
+        LINK(l, &l->links, arrivals[h.home[hoisted[i]]], hoisted[i]);
     if (hoisted_count)
         move_instructions(l, arrivals, has_left, true);
 }

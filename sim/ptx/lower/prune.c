@@ -4,6 +4,7 @@
 struct word_facts {
     uint32_t writes, last_write; /* a count, and 1 + an op */
     uint32_t writers;            /* a list in `links` */
+    uint32_t neighbour; /* the word above it in a pair; NOWHERE if its place is already settled */
     bool is_needed;
 };
 
@@ -63,6 +64,10 @@ static void read_originals(const struct pruner *p, struct machine_op *op)
                  : count == 1 || (high == low + 1 && low != words[0] && high != words[1])) {
             words[0] = low;
             words[count - 1] = high;
+        } else if (low && count == 2 && p->words[low].writes == 1 &&
+                   (!p->words[low].neighbour || p->words[low].neighbour == words[1])) {
+            p->words[low].neighbour = words[1]; /* a value that is extended can stay where it is */
+            words[0] = low;
         }
     }
     const uint32_t guard = original_of(p, op, *words);
@@ -160,12 +165,25 @@ static void drop_second_results(const struct pruner *p)
     }
 }
 
+static void note_wide_operands(const struct pruner *p, const struct machine_op *op)
+{
+    const uint32_t *words = words_of_op(p->l, op);
+    for (unsigned i = 0; i < op->op.write_count + op->op.read_count; i++) {
+        const unsigned count = i < op->op.write_count ? op->op.writes[i].count
+                                                      : op->op.reads[i - op->op.write_count].count;
+        for (unsigned j = 0; count > 1 && j < count; j++)
+            p->words[words[j]].neighbour = NOWHERE;
+        words += count;
+    }
+}
+
 static void prune(struct lowering *l, void (*visit)(const struct pruner *, struct machine_op *))
 {
     struct pruner p = {.l = l, .words = TAKE(l, struct word_facts, l->words.count)};
     l->links.count = 0;
     for (uint32_t at = 0; at < l->ops.count; at++) {
         const struct machine_op *op = &l->ops.items[at];
+        note_wide_operands(&p, op);
         for (unsigned i = 0; i < op->written; i++) {
             struct word_facts *facts = &p.words[words_of_op(l, op)[i]];
             facts->writes++;
