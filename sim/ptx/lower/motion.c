@@ -218,15 +218,16 @@ static void enter_loop(const struct lowering *l, struct hoister *h, uint32_t hea
 {
     const struct flow *flow = &l->flow;
     const struct flow_block *first = &flow->blocks[header];
-    for (uint32_t rank = first->rank; rank <= flow->loops.items[first->loop].last_rank; rank++) {
+    h->is_next_to_loop = true;
+for (uint32_t rank = first->rank; rank <= flow->loops.items[first->loop].last_rank; rank++) {
         const struct flow_block *block = &flow->blocks[flow->order[rank]];
-        for (const struct ptx_instruction *in = instruction(l, block->first);
+        h->is_next_to_loop &= dominates(l, header, flow->order[rank]);
+for (const struct ptx_instruction *in = instruction(l, block->first);
              in < instruction(l, block->end); in++)
             for (unsigned i = 0; i < ptx_result_count(in); i++)
                 if (in->values[i].kind == VALUE_REGISTER)
                     h->written_in[in->values[i].number] = first->loop + 1;
     }
-    h->is_next_to_loop = true;
     for (uint32_t i = 0; i < first->predecessor_count; i++)
         h->is_next_to_loop &= first->predecessors[i] == l->blocks[header].dominator ||
                               flow->blocks[first->predecessors[i]].loop == first->loop;
@@ -246,8 +247,7 @@ static bool can_hoist(const struct lowering *l, const struct hoister *h, uint32_
         const bool is_there =
             source->is_stable
                 ? dominates(l, h->home[source->writer], to)
-                : h->is_next_to_loop && h->written_in[in->values[i].number] != block->loop + 1 &&
-                      dominates(l, l->flow.loops.items[block->loop].header, l->block_of[at]);
+                : h->is_next_to_loop && h->written_in[in->values[i].number] != block->loop + 1 ;
         /* A load at an index stays, since it might fault where it would not have run. */
         if (!is_there || in->opcode == PTX_LD)
             return false;
