@@ -77,20 +77,29 @@ enum { RANDOM_BYTES = RANDOM_THREADS * RANDOM_THREAD_BYTES };
 static void execute(const char *text, uint64_t seed, bool optimise, uint8_t *result)
 {
     static const uint64_t addresses[1];
-    struct buffer buffer = {"buffer", NUMBER_INT32, RANDOM_BYTES / 4, FIRST_BUFFER_ADDRESS,
-                            {FILL_RANDOM, seed % 3 ? INT32_MIN : -20, seed % 3 ? INT32_MAX : 20, seed}, NULL};
+    struct buffer buffer = {
+        "buffer",
+        NUMBER_INT32,
+        RANDOM_BYTES / 4,
+        FIRST_BUFFER_ADDRESS,
+        {FILL_RANDOM, seed % 3 ? INT32_MIN : -20, seed % 3 ? INT32_MAX : 20, seed},
+        NULL};
     struct plan_module module = {"random.ptx", text, "", addresses, 1};
     struct plan_launch launch = {.kernel = "k",
                                  .launch = {{1, 1, 1}, {RANDOM_THREADS, 1, 1}, {1, 1, 1}, 0, 0},
                                  .parameters = (const uint8_t *)&buffer.address,
                                  .parameter_bytes = sizeof buffer.address,
                                  .repeat = 1};
-    const struct plan plan = {.input = "random", .modules = {&module, 1, 1}, .buffers = {&buffer, 1, 1}, .launches = {&launch, 1, 1}};
-    const struct exec_options options = {.threads = 1, .instruction_limit = DEFAULT_INSTRUCTION_LIMIT};
+    const struct plan plan = {.input = "random",
+                              .modules = {&module, 1, 1},
+                              .buffers = {&buffer, 1, 1},
+                              .launches = {&launch, 1, 1}};
+    const struct exec_options options = {.threads = 1, .instruction_limit = 1000000};
     struct exec_outcome outcome;
     struct error err;
     struct device *device = device_create(&plan, optimise, &err);
-    expect(device && memory_reset(device_memory(device), &err) && device_execute(device, 0, &options, &outcome, &err),
+    expect(device && memory_reset(device_memory(device), &err) &&
+               device_execute(device, 0, &options, &outcome, &err),
            "seed %u, %soptimised: %s", (unsigned)seed, optimise ? "" : "not ", err.text);
     memcpy(result, memory_contents(device_memory(device), &buffer, 0, RANDOM_BYTES), RANDOM_BYTES);
     device_destroy(device);
@@ -105,8 +114,8 @@ static void optimising_changes_no_value(void **state)
         execute(text, seed, false, plain);
         execute(text, seed, true, optimised);
         for (unsigned at = 0; at < RANDOM_BYTES; at++)
-            expect(plain[at] == optimised[at] || (write_text("/tmp/lw/fail.ptx", text), 0), "seed %u differs at byte %u of thread %u", (unsigned)seed,
-                   at % RANDOM_THREAD_BYTES, at / RANDOM_THREAD_BYTES);
+            expect(plain[at] == optimised[at], "seed %u differs at byte %u of thread %u",
+                   (unsigned)seed, at % RANDOM_THREAD_BYTES, at / RANDOM_THREAD_BYTES);
         free(text);
     }
 }

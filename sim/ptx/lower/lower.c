@@ -30,8 +30,8 @@ static void select_ops(struct lowering *l)
         if (!select_access(l, in) && !select_control(l, in) && !select_matrix(l, in))
             select_arithmetic(l, in);
         in->op_count = (uint32_t)l->ops.count - in->first_op;
-        FOR_OPS (op, l, in)
-            op->op.line = ptx_source_line(l->program, in);
+        FOR_OPS(op, l, in)
+        op->op.line = ptx_source_line(l->program, in);
         note_writes(l, at);
     }
 }
@@ -111,8 +111,8 @@ static void write_ops(struct lowering *l)
         struct ptx_instruction *in = &l->function->code.items[i];
         const uint32_t first = (uint32_t)l->program->ops.count;
         l->can_pair = l->can_pair && in->opcode != PTX_LABEL;
-        FOR_OPS (op, l, in)
-            write_op(l, op);
+        FOR_OPS(op, l, in)
+        write_op(l, op);
         in->first_op = first;
         in->op_count = (uint32_t)l->program->ops.count - first;
     }

@@ -140,8 +140,8 @@ static void move_instructions(struct lowering *l, const uint32_t *arrivals, cons
             to_end ? block->end - ptx_is(instruction(l, block->end - 1), JUMPS)
                    : block->first + (instruction(l, block->first)->opcode == PTX_LABEL);
         for (uint32_t at = block->first; at <= block->end; at++) {
-            FOR_LINKS (link, &l->links, at == place ? arrivals[b] : 0)
-                PUSH(l, &l->draft, *instruction(l, l->links.items[link - 1].item));
+            FOR_LINKS(link, &l->links, at == place ? arrivals[b] : 0)
+            PUSH(l, &l->draft, *instruction(l, l->links.items[link - 1].item));
             if (at < block->end && !has_left[at])
                 PUSH(l, &l->draft, *instruction(l, at));
         }
@@ -219,10 +219,10 @@ static void enter_loop(const struct lowering *l, struct hoister *h, uint32_t hea
     const struct flow *flow = &l->flow;
     const struct flow_block *first = &flow->blocks[header];
     h->is_next_to_loop = true;
-for (uint32_t rank = first->rank; rank <= flow->loops.items[first->loop].last_rank; rank++) {
+    for (uint32_t rank = first->rank; rank <= flow->loops.items[first->loop].last_rank; rank++) {
         const struct flow_block *block = &flow->blocks[flow->order[rank]];
         h->is_next_to_loop &= dominates(l, header, flow->order[rank]);
-for (const struct ptx_instruction *in = instruction(l, block->first);
+        for (const struct ptx_instruction *in = instruction(l, block->first);
              in < instruction(l, block->end); in++)
             for (unsigned i = 0; i < ptx_result_count(in); i++)
                 if (in->values[i].kind == VALUE_REGISTER)
@@ -247,7 +247,7 @@ static bool can_hoist(const struct lowering *l, const struct hoister *h, uint32_
         const bool is_there =
             source->is_stable
                 ? dominates(l, h->home[source->writer], to)
-                : h->is_next_to_loop && h->written_in[in->values[i].number] != block->loop + 1 ;
+                : h->is_next_to_loop && h->written_in[in->values[i].number] != block->loop + 1;
         /* A load at an index stays, since it might fault where it would not have run. */
         if (!is_there || in->opcode == PTX_LD)
             return false;

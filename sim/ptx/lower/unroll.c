@@ -2,7 +2,7 @@
  * Unrolls a small counted loop. A longer copy runs while enough iterations remain, and the loop as
  * it was does the rest:
  *
- *     top:   limit = bound - margin;  if that wrapped, or counter >= limit, go to rest
+ *     top:   limit = bound - margin;  if anything may wrap, or counter >= limit, go to rest
  *     long:  the body, several times;  if counter < limit, go to long
  *            if the body's own test failed, go to done
  *     rest:  the body;  if its test passed, go to rest
@@ -183,7 +183,9 @@ static void unroll(struct lowering *l, const struct counted_loop *loop)
                                        : loop->bound;
     const struct ptx_value limit =
         compute(l, loop, PTX_SUB, bound, constant_value((uint64_t)margin));
-    const struct ptx_value is_sound = compute(l, loop, PTX_SETP, limit, bound);
+    const struct ptx_value furthest =
+        compute(l, loop, PTX_ADD, bound, constant_value((uint64_t)(2 * loop->step)));
+    const struct ptx_value is_sound = compute(l, loop, PTX_SETP, limit, furthest);
     const struct ptx_value tests[] = {new_register(l, 1), is_sound,
                                       compute(l, loop, PTX_SETP, counter, limit)};
     add_to_draft(l, loop, PTX_AND, 3, tests)->types[0] = TYPE_PRED;
