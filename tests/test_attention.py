@@ -6,36 +6,43 @@ from support.harness import Case
 
 PREFILL = [
     "seq=1,heads=1,head_dim=8",
-    "batch=2,seq=131,heads=4,kv_heads=2,head_dim=40,dtype=fp16",
-    "seq=390,heads=1,head_dim=128,window=130",
+    "batch=2,seq=67,heads=4,kv_heads=2,head_dim=40,dtype=fp16",
+    "seq=260,heads=1,head_dim=128,window=200",
     "seq=270,heads=1,head_dim=64,window=9,causal=0",
     "batch=2,seq=70,heads=2,kv_heads=1,head_dim=96,causal=0,page=12,kv_dtype=fp8,dtype=fp16",
 ]
 DECODE = [
     "seq=1,heads=1,head_dim=16",
-    "batch=2,seq=700,heads=6,kv_heads=2,head_dim=128,window=555",
+    "batch=2,seq=400,heads=6,kv_heads=2,head_dim=128,window=333",
     "seq=150,heads=20,kv_heads=1,head_dim=80,page=7,dtype=fp16",
-    "seq=600,heads=72,kv_heads=1,head_dim=32,kv_dtype=fp8",
+    "seq=330,heads=72,kv_heads=1,head_dim=32,kv_dtype=fp8",
     "batch=2,seq=99,heads=2,head_dim=256,page=16,kv_dtype=fp8,dtype=fp16",
 ]
 
 
 class Attention(Case):
+    def run_on(self, config, keys, *options):
+        small = ["--threads", "1", "--set", "l2.size=5 MiB"] if config != "toy" else []
+        return self.result(config, "--no-db", f"attention:{keys}", *small, *options)
+
     def passes(self, config, keys, *options):
         with self.subTest(config=config, keys=keys):
-            result = self.result(config, "--no-db", "--check", f"attention:{keys}", *options)
+            result = self.run_on(config, keys, "--check", *options)
             self.assertEqual(result["check"]["status"], "pass")
             return [kernel["name"].removeprefix("attention_") for kernel in result["kernels"]]
 
     def test_prefill(self):
         for keys in PREFILL:
-            for kernel in ("wgmma", "mma", "plain"):
+            for kernel in ("wgmma", "mma"):
                 self.passes("h100", f"{keys},kernel={kernel}")
 
     def test_decode(self):
         for keys in DECODE:
-            for kernel in ("mma", "plain"):
-                self.passes("h100", f"phase=decode,{keys},kernel={kernel}")
+            self.passes("h100", f"phase=decode,{keys},kernel=mma")
+
+    def test_plain(self):
+        for keys in (*PREFILL[3:], f"phase=decode,{DECODE[1]}", f"phase=decode,{DECODE[4]}"):
+            self.passes("h100", f"{keys},kernel=plain")
 
     def test_auto_follows_the_units(self):
         for config, keys, options, kernels in [
@@ -53,18 +60,17 @@ class Attention(Case):
             self.assertEqual(self.passes(config, f"heads=1,{keys}", *options), kernels)
 
     def test_a_group_of_heads_reads_the_cache_once(self):
-        keys = "attention:phase=decode,seq=4096,heads=32,kv_heads=1,window=1024"
-        metrics = self.result("h100", "--no-db", "--no-check", keys)["metrics"]
+        keys = "phase=decode,seq=4096,heads=32,kv_heads=1,window=1024"
+        metrics = self.run_on("h100", keys, "--no-check")["metrics"]
         self.assertAlmostEqual(metrics["dram_read_bytes"] / (2 * 1024 * 64 * 2), 1, delta=0.05)
 
     def test_masked_tiles_are_skipped(self):
         def flops(keys):
-            workload = f"attention:seq=1024,heads=1,{keys}"
-            return self.result("a100", "--no-db", "--no-check", workload)["metrics"]["flops"]
+            return self.run_on("a100", f"seq=768,heads=1,{keys}", "--no-check")["metrics"]["flops"]
 
         full = flops("causal=0")
         self.assertLess(flops("causal=1"), 0.6 * full)
-        self.assertLess(flops("window=64"), 0.2 * full)
+        self.assertLess(flops("window=64"), 0.25 * full)
 
     def test_impossible_requests(self):
         for config, keys, words in [

@@ -115,7 +115,7 @@ class LaunchFiles(Case):
     def test_fills(self):
         fills = {"a": "fp32, init: random", "b": "fp32, init: random", "c": "int8, init: random",
                  "d": "int32, init: {random: [-2, 2]}", "e": "int64, init: 0x7000000000000001"}
-        self.own(f"{name}: {{count: 200, save: {name}, type: {how}}}" for name, how in fills.items())
+        self.own(f"{key}: {{count: 200, save: {key}, type: {how}}}" for key, how in fills.items())
         a, b, c, d, e = (self.load(name)[1] for name in fills)
         self.assertTrue(a != b and -1 <= min(a) < -0.9 and 0.9 < max(a) <= 1)
         self.assertEqual((set(c), set(d), set(e)),
@@ -174,8 +174,8 @@ class LaunchFiles(Case):
             ("shape: [4, 64], box: [2, 64], strides: [1, 64]", "the last is 1"),
             ("shape: [4, 64], box: [2, 64], strides: [128, 1]", "spans 448 elements"),
         ]:
-            run = self.own(["a: {type: fp16, count: 256}"],
-                           f"kernel: keep_map, args: [{{tensor_map: a, {keys}}}]", 2 if words else 0)
+            launch = f"kernel: keep_map, args: [{{tensor_map: a, {keys}}}]"
+            run = self.own(["a: {type: fp16, count: 256}"], launch, 2 if words else 0)
             self.assertIn(words, run.stderr)
 
     def compile(self, path, source="it's $(odd).cu", status=0):
