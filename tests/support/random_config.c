@@ -32,7 +32,7 @@ static bool can_run(struct trace *trace, const struct config *config)
     struct gpu *gpu = gpu_create(config, &(struct engine_options){0}, &hooks, &err);
     bool ok = gpu != NULL;
     for (size_t i = 0; ok && i < trace->commands.count; i++)
-        ok = gpu_check_command(gpu, &trace->commands.items[i], &err);
+        ok = gpu_check_command(config, &hooks.loader, &trace->commands.items[i], &err);
     gpu_destroy(gpu);
     return ok;
 }
