@@ -1,6 +1,7 @@
 /* The set-ups and references of the built-in workloads other than gemm and attention. */
 #include <stdlib.h>
 
+#include "reference/check.h"
 #include "reference/reference.h"
 #include "support/support.h"
 #include "workload/workload.h"
@@ -23,7 +24,7 @@ static const char *const small_cases[] = {
     "stream:elements=21,kernel=triad4",
     "stream:elements=21,kernel=read",
     "stream:elements=21,kernel=dot,wrap=5",
-    "pointer_chase:footprint=1KiB,hops=21",
+    "pointer_chase:footprint=8KiB,hops=21",
     "l2_sweep:footprint=512KiB,blocks=1",
     "l1_stride:iterations=1",
     "intensity:blocks=1,iterations=1",
@@ -129,6 +130,45 @@ static void references_survive_any_numbers(void **state)
     }
 }
 
+static enum check_status status_of(const struct plan *plan, struct device *device)
+{
+    struct check_result check = {0};
+    struct error err;
+    assert_ok(check_plan(plan, device_memory(device), CHECK_EVERYTHING, 1, &(struct progress){0},
+                         &check, &err),
+              err);
+    return check.status;
+}
+
+/* No tolerance is so loose that a kernel could ignore one of its inputs, or not run at all. */
+static void checks_fail_if_any_input_differs(void **state)
+{
+    (void)state;
+    const struct exec_options options = {.threads = 1, .instruction_limit = 1 << 20};
+    for (size_t i = 0; i < COUNT_OF(small_cases); i++) {
+        struct plan plan = plan_of("toy", small_cases[i]);
+        struct error err;
+        struct device *device = device_create(&plan, true, &err);
+        assert_ok(device && memory_reset(device_memory(device), &err), err);
+        expect(status_of(&plan, device) == CHECK_FAIL, "%s passes before it runs", small_cases[i]);
+        for (size_t launch = 0; launch < plan.launches.count; launch++)
+            assert_ok(device_execute(device, launch, &options, &(struct exec_outcome){0}, &err),
+                      err);
+        assert_int_equal(status_of(&plan, device), CHECK_PASS);
+        for (size_t b = 0; b < plan.buffers.count; b++) {
+            struct buffer *buffer = &plan.buffers.items[b];
+            if (buffer->fill.kind != FILL_RANDOM && buffer->fill.kind != FILL_CHAIN)
+                continue;
+            buffer->fill.seed++;
+            expect(status_of(&plan, device) == CHECK_FAIL, "%s ignores %s", small_cases[i],
+                   buffer->name);
+            buffer->fill.seed--;
+        }
+        device_destroy(device);
+        plan_free(&plan);
+    }
+}
+
 static void a_chain_visits_every_line_in_each_lap(void **state)
 {
     (void)state;
@@ -192,6 +232,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(references_give_worked_answers),
         cmocka_unit_test(references_survive_any_numbers),
+        cmocka_unit_test(checks_fail_if_any_input_differs),
         cmocka_unit_test(a_chain_visits_every_line_in_each_lap),
         cmocka_unit_test(work_is_counted_at_real_sizes),
     };
