@@ -11,9 +11,9 @@ static void improve_code(struct lowering *l)
     simplify(l);
     tidy_branches(l);
     hoist_invariants(l);
-    predicate_branches(l);
-    unroll_loops(l);
-    simplify(l);
+    const bool has_predicated = predicate_branches(l);
+if (unroll_loops(l) || has_predicated)
+simplify(l);
     merge_shared_loads(l);
     sink_to_uses(l);
 }
