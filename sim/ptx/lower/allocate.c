@@ -83,8 +83,7 @@ static void take(struct allocator *a, const struct range *range, unsigned reg)
 static int bank_preference(const struct allocator *a, const struct group *group)
 {
     int preference = 0;
-    FOR_LINKS(link, &a->l->links, group->rivals)
-    {
+    FOR_LINKS (link, &a->l->links, group->rivals) {
         unsigned slot;
         const struct group *rival = group_of(&a->groups, a->l->links.items[link - 1].item, &slot);
         if (rival->is_placed)

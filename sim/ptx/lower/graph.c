@@ -61,8 +61,8 @@ static void note_write(struct builder *b, uint32_t index)
 {
     struct use *use = use_of(b, index);
     follow(b, use->writer, false);
-    FOR_LINKS(link, &b->l->links, use->readers)
-    follow(b, b->l->links.items[link - 1].item + 1, false);
+    FOR_LINKS (link, &b->l->links, use->readers)
+        follow(b, b->l->links.items[link - 1].item + 1, false);
     use->writer = b->at + 1;
     use->readers = 0;
 }
@@ -227,8 +227,7 @@ static void add_node(struct builder *b)
     node->can_wait = true;
     order_effects(b, in, is_carrier);
     order_registers(b, in);
-    FOR_OPS(op, b->l, in)
-    {
+    FOR_OPS (op, b->l, in) {
         order_words(b, op);
         add_cost(node, &op->op);
     }
@@ -260,8 +259,7 @@ void build_graph(struct lowering *l, struct graph *graph)
     for (; b.block < l->flow.block_count; b.block++) {
         for (; b.at < l->flow.blocks[b.block].end; b.at++)
             add_node(&b);
-        FOR_LINKS(link, &l->live, l->blocks[b.block].live_out)
-        {
+        FOR_LINKS (link, &l->live, l->blocks[b.block].live_out) {
             const uint32_t word = l->live.items[link - 1].item;
             const uint32_t value = use_of(&b, b.first_word + word)->value;
             if (value)

@@ -71,8 +71,7 @@ static void find_ranges(struct former *f)
         const uint32_t depth =
             block->loop == FLOW_NONE ? 0 : l->flow.loops.items[block->loop].depth;
         for (uint32_t at = block->first; at < block->end; at++) {
-            FOR_OPS(op, l, instruction(l, at))
-            {
+            FOR_OPS (op, l, instruction(l, at)) {
                 f->depths[groups->op_count] = (uint8_t)min_u64(depth, DEEPEST_LOOP);
                 groups->order[groups->op_count++] = (uint32_t)(op - l->ops.items);
             }
@@ -81,8 +80,8 @@ static void find_ranges(struct former *f)
     }
     for (uint32_t b = l->flow.block_count; b--;) {
         const uint32_t start = 2 * firsts[b] + 2;
-        FOR_LINKS(link, &l->live, firsts[b] < firsts[b + 1] ? l->blocks[b].live_out : 0)
-        add_range(f, l->live.items[link - 1].item, start, 2 * firsts[b + 1] + 2);
+        FOR_LINKS (link, &l->live, firsts[b] < firsts[b + 1] ? l->blocks[b].live_out : 0)
+            add_range(f, l->live.items[link - 1].item, start, 2 * firsts[b + 1] + 2);
         for (uint32_t n = firsts[b + 1]; n-- > firsts[b];)
             find_ranges_of_op(f, n, start);
     }

@@ -44,10 +44,9 @@ static void walk_back(struct lowering *l, const struct word_facts *facts, uint32
                       const struct marks *marks)
 {
     uint32_t count = 0;
-    FOR_LINKS(link, &l->links, facts->killers)
-    marks->stops[l->links.items[link - 1].item] = word;
-    FOR_LINKS(link, &l->links, facts->readers)
-    {
+    FOR_LINKS (link, &l->links, facts->killers)
+        marks->stops[l->links.items[link - 1].item] = word;
+    FOR_LINKS (link, &l->links, facts->readers) {
         marks->pending[count++] = l->links.items[link - 1].item;
         marks->stops[l->links.items[link - 1].item] = word;
     }
@@ -74,8 +73,8 @@ void find_live_words(struct lowering *l)
     for (uint32_t rank = 0; rank < l->flow.ranked_count; rank++) {
         const uint32_t b = l->flow.order[rank];
         for (uint32_t at = l->flow.blocks[b].first; at < l->flow.blocks[b].end; at++)
-            FOR_OPS(op, l, instruction(l, at))
-        scan_op(l, facts, op, b);
+            FOR_OPS (op, l, instruction(l, at))
+                scan_op(l, facts, op, b);
     }
     const uint32_t count = l->flow.block_count;
     const struct marks marks = {TAKE(l, uint32_t, count), TAKE(l, uint32_t, count),

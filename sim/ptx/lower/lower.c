@@ -5,6 +5,16 @@
 
 #include "ptx/lower/lowering.h"
 
+/* Analysing loops nested deeper than this takes too long, and no real kernel has them. */
+enum { DEEPEST_LOOP = 64 };
+
+static void check_size(struct lowering *l, size_t ops)
+{
+    l->is_too_large = ops > MAX_OPS;
+    if (l->is_too_large)
+        longjmp(l->give_up, 1);
+}
+
 static void improve_code(struct lowering *l)
 {
     tidy_branches(l);
@@ -12,8 +22,8 @@ static void improve_code(struct lowering *l)
     tidy_branches(l);
     hoist_invariants(l);
     const bool has_predicated = predicate_branches(l);
-if (unroll_loops(l) || has_predicated)
-simplify(l);
+    if (unroll_loops(l) || has_predicated)
+        simplify(l);
     merge_shared_loads(l);
     sink_to_uses(l);
 }
@@ -30,9 +40,10 @@ static void select_ops(struct lowering *l)
         if (!select_access(l, in) && !select_control(l, in) && !select_matrix(l, in))
             select_arithmetic(l, in);
         in->op_count = (uint32_t)l->ops.count - in->first_op;
-        FOR_OPS(op, l, in)
-        op->op.line = ptx_source_line(l->program, in);
+        FOR_OPS (op, l, in)
+            op->op.line = ptx_source_line(l->program, in);
         note_writes(l, at);
+        check_size(l, l->program->ops.count + l->ops.count);
     }
 }
 
@@ -79,7 +90,8 @@ static bool clear_with_previous(struct lowering *l, const struct machine_op *op)
     l->can_pair = clears && !pairs && l->optimise;
     if (pairs) {
         previous->writes[0] = (struct operand){(uint16_t)(reg & ~1U), 2};
-        strcpy(previous->name, "CS2R");
+        previous->name[0] = '\0';
+        extend_name(previous, "CS2R");
     }
     return pairs;
 }
@@ -111,17 +123,21 @@ static void write_ops(struct lowering *l)
         struct ptx_instruction *in = &l->function->code.items[i];
         const uint32_t first = (uint32_t)l->program->ops.count;
         l->can_pair = l->can_pair && in->opcode != PTX_LABEL;
-        FOR_OPS(op, l, in)
-        write_op(l, op);
+        FOR_OPS (op, l, in)
+            write_op(l, op);
         in->first_op = first;
         in->op_count = (uint32_t)l->program->ops.count - first;
+        check_size(l, l->program->ops.count);
     }
 }
 
 /* Returns the registers that it needs. */
-static unsigned lower_routine(struct lowering *l, unsigned limit)
+static unsigned lower_routine(struct lowering *l, unsigned limit, bool optimise)
 {
     survey(l);
+    l->optimise = optimise;
+    for (size_t i = 0; i < l->flow.loops.count; i++)
+        l->optimise = l->optimise && l->flow.loops.items[i].depth <= DEEPEST_LOOP;
     if (l->optimise)
         improve_code(l);
     select_ops(l);
@@ -142,9 +158,9 @@ static unsigned lower_routine(struct lowering *l, unsigned limit)
     return raised ? limit : (unsigned)min_u64(used, allowed);
 }
 
-static bool lower_routines(struct lowering *l)
+static bool lower_routines(struct lowering *l, bool optimise)
 {
-    if (setjmp(l->out_of_memory))
+    if (setjmp(l->give_up))
         return false;
     struct ptx_program *program = l->program;
     const unsigned limit = register_limit(program->routines.items);
@@ -152,7 +168,7 @@ static bool lower_routines(struct lowering *l)
     for (size_t i = 0; i < program->routines.count; i++) {
         l->function = &program->routines.items[i];
         if (l->function->code.count)
-            needs[i != 0] = max_u64(needs[i != 0], lower_routine(l, limit));
+            needs[i != 0] = max_u64(needs[i != 0], lower_routine(l, limit, optimise));
         arena_free(&l->arena);
     }
     program->registers = (uint32_t)min_u64(needs[0] + needs[1], limit);
@@ -161,8 +177,8 @@ static bool lower_routines(struct lowering *l)
 
 bool ptx_lower(struct ptx_program *program, bool optimise, struct error *err)
 {
-    struct lowering l = {.program = program, .optimise = optimise};
-    const bool ok = lower_routines(&l);
+    struct lowering l = {.program = program};
+    const bool ok = lower_routines(&l, optimise);
     arena_free(&l.arena);
     flow_free(&l.flow);
     table_free(&l.steps);
@@ -173,5 +189,8 @@ bool ptx_lower(struct ptx_program *program, bool optimise, struct error *err)
     free(l.ops.items);
     free(l.operand_words.items);
     free(l.words.items);
+    if (l.is_too_large)
+        return fail(err, "%s: kernel %s needs over %d machine instructions", program->module->name,
+                    kernel_short_name(program->routines.items[0].name).text, MAX_OPS);
     return ok || fail_memory(err);
 }

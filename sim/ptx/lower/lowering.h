@@ -78,9 +78,10 @@ struct edge {
 struct lowering {
     struct ptx_program *program;
     struct ptx_function *function;
-    bool optimise;
-    jmp_buf out_of_memory; /* so that the steps need not check each allocation */
-    struct arena arena;    /* lasts for one routine */
+    bool optimise;      /* this routine */
+    jmp_buf give_up;    /* so that the steps need not check each allocation */
+    bool is_too_large;  /* which is the other reason to give up */
+    struct arena arena; /* lasts for one routine */
     uint32_t pc;
     bool can_pair; /* the last op written cleared one register */
 
@@ -109,7 +110,7 @@ struct lowering {
 static inline void *must_have(struct lowering *l, void *memory)
 {
     if (!memory)
-        longjmp(l->out_of_memory, 1);
+        longjmp(l->give_up, 1);
     return memory;
 }
 

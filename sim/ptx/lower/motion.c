@@ -140,8 +140,8 @@ static void move_instructions(struct lowering *l, const uint32_t *arrivals, cons
             to_end ? block->end - ptx_is(instruction(l, block->end - 1), JUMPS)
                    : block->first + (instruction(l, block->first)->opcode == PTX_LABEL);
         for (uint32_t at = block->first; at <= block->end; at++) {
-            FOR_LINKS(link, &l->links, at == place ? arrivals[b] : 0)
-            PUSH(l, &l->draft, *instruction(l, l->links.items[link - 1].item));
+            FOR_LINKS (link, &l->links, at == place ? arrivals[b] : 0)
+                PUSH(l, &l->draft, *instruction(l, l->links.items[link - 1].item));
             if (at < block->end && !has_left[at])
                 PUSH(l, &l->draft, *instruction(l, at));
         }

@@ -138,8 +138,7 @@ static void drop_unread(struct pruner *p)
         const struct machine_op *op = &l->ops.items[pending[--count]];
         for (unsigned i = op->written; i < op->total; i++) {
             struct word_facts *facts = &p->words[words_of_op(l, op)[i]];
-            FOR_LINKS(link, &l->links, facts->is_needed ? 0 : facts->writers)
-            {
+            FOR_LINKS (link, &l->links, facts->is_needed ? 0 : facts->writers) {
                 const uint32_t writer = l->links.items[link - 1].item;
                 if (l->ops.items[writer].is_dropped)
                     pending[count++] = writer;
@@ -195,8 +194,8 @@ static void prune(struct lowering *l, void (*visit)(const struct pruner *, struc
     for (size_t i = 0; i < l->function->parameters.count; i++) {
         const struct ptx_value place = l->function->parameters.items[i].place;
         for (unsigned word = 0; 32 * word < register_bits(l, place); word++)
-            FOR_LINKS(link, &l->links, p.words[l->word_of[place.number] + word].writers)
-        l->ops.items[l->links.items[link - 1].item].is_pure = false;
+            FOR_LINKS (link, &l->links, p.words[l->word_of[place.number] + word].writers)
+                l->ops.items[l->links.items[link - 1].item].is_pure = false;
     }
     visit_ops(&p, visit);
     drop_unread(&p);

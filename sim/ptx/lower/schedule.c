@@ -56,8 +56,7 @@ static struct pressure growth(const struct scheduler *s, uint32_t at)
     for (uint32_t value = node->first_value; value < node->first_value + node->value_count; value++)
         more.of[s->graph.values[value].file] +=
             s->graph.values[value].maker == at && s->graph.values[value].readers;
-    FOR_LINKS(link, &s->l->links, node->reads)
-    {
+    FOR_LINKS (link, &s->l->links, node->reads) {
         const uint32_t value = s->l->links.items[link - 1].item,
                        maker = s->graph.values[value].maker;
         more.of[s->graph.values[value].file] -=
@@ -80,8 +79,8 @@ static bool grows(struct pressure more)
 static void mark_placed(struct scheduler *s, uint32_t at)
 {
     s->is_placed[at] = true;
-    FOR_LINKS(link, &s->l->links, s->graph.nodes[at].reads)
-    s->unread[s->l->links.items[link - 1].item]--;
+    FOR_LINKS (link, &s->l->links, s->graph.nodes[at].reads)
+        s->unread[s->l->links.items[link - 1].item]--;
 }
 
 static void start_block(struct scheduler *s, const struct flow_block *block)
@@ -101,9 +100,9 @@ static void pull(struct scheduler *s, uint32_t wanted, uint32_t *place, struct p
     while (depth) {
         const uint32_t at = s->stack[depth - 1], before = depth;
         /* The latest goes on the stack first, so that they keep their order. */
-        FOR_EDGES(edge, s->l, s->is_placed[at] ? 0 : s->graph.nodes[at].earlier)
-        if (!s->is_placed[edge->node])
-            s->stack[depth++] = edge->node;
+        FOR_EDGES (edge, s->l, s->is_placed[at] ? 0 : s->graph.nodes[at].earlier)
+            if (!s->is_placed[edge->node])
+                s->stack[depth++] = edge->node;
         if (depth > before)
             continue;
         depth--;
@@ -146,10 +145,10 @@ static void find_due_times(struct scheduler *s, const struct flow_block *block)
         const struct node *node = &s->graph.nodes[at];
         s->due[at] = time -= node->cycles;
         s->ready_at[at] = s->awaited[at] = 0;
-        FOR_EDGES(edge, s->l, node->is_pinned ? 0 : node->later)
-        s->due[at] = (uint32_t)min_u64(s->due[at], s->due[edge->node] - edge->latency);
-        FOR_EDGES(edge, s->l, node->earlier)
-        s->awaited[at]++;
+        FOR_EDGES (edge, s->l, node->is_pinned ? 0 : node->later)
+            s->due[at] = (uint32_t)min_u64(s->due[at], s->due[edge->node] - edge->latency);
+        FOR_EDGES (edge, s->l, node->earlier)
+            s->awaited[at]++;
     }
 }
 
@@ -180,8 +179,7 @@ static void issue(struct scheduler *s, uint32_t place, uint32_t turn, uint32_t t
         add_pressure(&s->pressure[turn], more);
     mark_placed(s, at);
     PUSH(s->l, &s->l->draft, *instruction(s->l, at));
-    FOR_EDGES(edge, s->l, s->graph.nodes[at].later)
-    {
+    FOR_EDGES (edge, s->l, s->graph.nodes[at].later) {
         s->ready_at[edge->node] = (uint32_t)max_u64(s->ready_at[edge->node], time + edge->latency);
         if (--s->awaited[edge->node] == 0)
             heap_push(&s->waiting, s->ready_at[edge->node], s->place_of[edge->node]);

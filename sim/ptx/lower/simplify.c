@@ -323,8 +323,8 @@ static void need_value(const struct lowering *l, struct needs *needs, struct ptx
     if (value.kind != VALUE_REGISTER || needs->registers[value.number])
         return;
     needs->registers[value.number] = true;
-    FOR_LINKS(link, &l->links, needs->writers[value.number])
-    need_instruction(needs, l->links.items[link - 1].item);
+    FOR_LINKS (link, &l->links, needs->writers[value.number])
+        need_instruction(needs, l->links.items[link - 1].item);
 }
 
 static void drop_dead_code(struct lowering *l)

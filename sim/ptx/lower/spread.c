@@ -72,8 +72,7 @@ static uint32_t *hoist_ops(struct lowering *l)
     uint32_t *hoisted = TAKE(l, uint32_t, l->ops.count), count = 0;
     bool *is_written = TAKE(l, bool, l->words.count);
     for (uint32_t at = 0; at < l->function->code.count; at++) {
-        FOR_OPS(op, l, instruction(l, at))
-        {
+        FOR_OPS (op, l, instruction(l, at)) {
             for (const uint32_t *word = words_of_op(l, op); word < words_of_op(l, op) + op->written;
                  word++) {
                 home[*word] = is_written[*word] ? NOWHERE : l->block_of[at];
@@ -83,8 +82,7 @@ static uint32_t *hoist_ops(struct lowering *l)
     }
     for (uint32_t at = 0; at < l->function->code.count; at++) {
         const uint32_t to = block_before_loop(l, l->block_of[at]);
-        FOR_OPS(op, l, instruction(l, at))
-        {
+        FOR_OPS (op, l, instruction(l, at)) {
             op->is_dropped = to != NOWHERE && can_hoist(l, op, home, to);
             for (unsigned i = 0; op->is_dropped && i < op->written; i++)
                 home[words_of_op(l, op)[i]] = to;
@@ -102,8 +100,7 @@ static uint32_t *hoist_ops(struct lowering *l)
 static void add_arrivals(struct lowering *l, struct ptx_instruction beside, uint32_t arrivals)
 {
     beside.guard = (struct ptx_value){0};
-    FOR_LINKS(link, &l->links, arrivals)
-    {
+    FOR_LINKS (link, &l->links, arrivals) {
         const uint32_t op = l->links.items[link - 1].item;
         const struct machine_op copy = l->ops.items[op];
         PUSH(l, &l->ops, copy);

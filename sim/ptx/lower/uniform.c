@@ -19,6 +19,7 @@ struct analysis {
     struct word_facts *words;
     bool *loop_diverges;
     uint32_t *block_of_op;
+    bool *has_form; /* for each op: whether the uniform datapath has its like */
     bool changed;
 };
 
@@ -46,10 +47,10 @@ static bool is_broadcast(const struct analysis *a, const struct machine_op *op)
 
 static void follow_op(struct analysis *a, const struct machine_op *op, bool is_divergent)
 {
-    const bool varies = op->is_lane_made || op->op.kind == OP_ATOMIC || op->op.kind == OP_CALL ||
-                        op->op.space == SPACE_LOCAL || op_is_matrix(&op->op) ||
-                        (op->op.flags & OP_MATRIX_ROWS) ||
-                        (reads_varying(a, op) && !is_broadcast(a, op));
+    const bool varies =
+        op->is_lane_made || op->op.kind == OP_ATOMIC || op->op.kind == OP_CALL ||
+        op->op.space == SPACE_LOCAL || op_is_matrix(&op->op) || (op->op.flags & OP_MATRIX_ROWS) ||
+        ((op->op.kind == OP_SHUFFLE || reads_varying(a, op)) && !is_broadcast(a, op));
     for (unsigned i = 0; i < op->written; i++) {
         struct word_facts *facts = &a->words[words_of_op(a->l, op)[i]];
         if (varies || (is_divergent && facts->writes > 1))
@@ -118,11 +119,11 @@ static bool is_wanted(const struct analysis *a, const struct machine_op *op)
     return false;
 }
 
-static void spread_wants(struct analysis *a, const bool *has_form)
+static void spread_wants(struct analysis *a)
 {
     for (size_t at = a->l->ops.count; at--;) {
         const struct machine_op *op = &a->l->ops.items[at];
-        for (unsigned i = op->written; has_form[at] && i < op->total && is_wanted(a, op); i++)
+        for (unsigned i = op->written; a->has_form[at] && i < op->total && is_wanted(a, op); i++)
             if (words_of_op(a->l, op)[i])
                 set_flag(a, &a->words[words_of_op(a->l, op)[i]].is_wanted);
     }
@@ -135,12 +136,12 @@ static void make_vector(struct analysis *a, const uint32_t *words, unsigned coun
             set_flag(a, &a->words[words[i]].is_vector);
 }
 
-static bool stays_uniform(const struct analysis *a, uint32_t at, bool has_form)
+static bool stays_uniform(const struct analysis *a, uint32_t at)
 {
     const struct machine_op *op = &a->l->ops.items[at];
     const uint32_t *words = words_of_op(a->l, op);
-    if (!has_form || (a->l->blocks[a->block_of_op[at]].is_divergent &&
-                      !(op->op.kind == OP_CONSTANT && op->op.name[0] == 'L')))
+    const bool is_load = op->op.kind == OP_CONSTANT && op->op.name[0] == 'L';
+    if (!a->has_form[at] || (a->l->blocks[a->block_of_op[at]].is_divergent && !is_load))
         return false;
     for (unsigned i = 0; i < op->total; i++)
         if (a->words[words[i]].is_vector)
@@ -148,13 +149,13 @@ static bool stays_uniform(const struct analysis *a, uint32_t at, bool has_form)
     return true;
 }
 
-/* An ordinary op has room for one operand that is a constant or a uniform register. */
+/* An ordinary op can read one uniform register, though not in place of a multiply's constant. */
 static void limit_operands(struct analysis *a, const struct machine_op *op)
 {
     const uint32_t *first = words_of_op(a->l, op) + op->written, *words = first;
     bool has_room = op->is_pure || op->op.space == SPACE_SHARED;
     for (unsigned i = 0; i < op->op.read_count; words += op->op.reads[i++].count)
-        has_room = has_room && (*words || (op->op.name[0] != 'I' || op->op.name[1] != 'M'));
+        has_room = has_room && (*words || op->op.kind != OP_INT_MULTIPLY);
     words = first;
     for (unsigned i = 0; i < op->op.read_count; words += op->op.reads[i++].count) {
         bool is_uniform = *words != 0;
@@ -171,11 +172,11 @@ static void limit_operands(struct analysis *a, const struct machine_op *op)
         make_vector(a, words, 1);
 }
 
-static void settle_files(struct analysis *a, const bool *has_form)
+static void settle_files(struct analysis *a)
 {
     for (uint32_t at = 0; at < a->l->ops.count; at++) {
         const struct machine_op *op = &a->l->ops.items[at];
-        if (op->is_dropped || stays_uniform(a, at, has_form[at]))
+        if (op->is_dropped || stays_uniform(a, at))
             continue;
         make_vector(a, words_of_op(a->l, op), op->written);
         limit_operands(a, op);
@@ -196,41 +197,36 @@ static void rename_op(const struct lowering *l, struct machine_op *op)
 }
 
 /* Repeats a step until nothing changes. False if that takes too long. */
-static bool settle(struct analysis *a, void (*step)(struct analysis *, const bool *),
-                   const bool *has_form)
+static bool settle(struct analysis *a, void (*step)(struct analysis *))
 {
     for (unsigned round = 0; round < MOST_ROUNDS; round++) {
         a->changed = false;
-        step(a, has_form);
+        step(a);
         if (!a->changed)
             return true;
     }
     return false;
 }
 
-static void find_varying(struct analysis *a, const bool *has_form)
-{
-    (void)has_form;
-    follow_lanes(a);
-}
-
 void choose_uniform(struct lowering *l)
 {
-    struct analysis a = {l, TAKE(l, struct word_facts, l->words.count),
-                         TAKE(l, bool, l->flow.loops.count), TAKE(l, uint32_t, l->ops.count),
+    struct analysis a = {l,
+                         TAKE(l, struct word_facts, l->words.count),
+                         TAKE(l, bool, l->flow.loops.count),
+                         TAKE(l, uint32_t, l->ops.count),
+                         TAKE(l, bool, l->ops.count),
                          false};
-    bool *has_form = TAKE(l, bool, l->ops.count);
     for (uint32_t at = 0; at < l->function->code.count; at++) {
         const struct ptx_instruction *in = instruction(l, at);
         for (uint32_t index = in->first_op; index < in->first_op + in->op_count; index++) {
             const struct machine_op *op = &l->ops.items[index];
             a.block_of_op[index] = l->block_of[at];
-            has_form[index] = !op->is_dropped && has_uniform_form(&op->op);
+            a.has_form[index] = !op->is_dropped && has_uniform_form(&op->op);
             for (unsigned i = 0; !op->is_dropped && i < op->written; i++)
                 a.words[words_of_op(l, op)[i]].writes++;
         }
     }
-    bool is_known = settle(&a, find_varying, has_form);
+    bool is_known = settle(&a, follow_lanes);
     for (uint32_t b = 0; !is_known && b < l->flow.block_count; b++)
         l->blocks[b].is_divergent = true;
     for (size_t word = 1; word < l->words.count; word++) {
@@ -238,9 +234,8 @@ void choose_uniform(struct lowering *l)
         facts->is_wanted = l->words.items[word].is_pinned;
         facts->is_vector = !facts->is_wanted && (facts->varies || !facts->writes);
     }
-    settle(&a, spread_wants, has_form);
-    is_known = is_known && settle(&a, settle_files, has_form) &&
-               l->program->module->target >= FIRST_TARGET;
+    settle(&a, spread_wants);
+    is_known = is_known && settle(&a, settle_files) && l->program->module->target >= FIRST_TARGET;
     for (size_t word = 1; is_known && word < l->words.count; word++)
         if (!a.words[word].is_vector)
             l->words.items[word].file |= FILE_UNIFORM;
