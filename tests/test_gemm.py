@@ -1,0 +1,91 @@
+"""The GEMM workload, executed and checked against the CPU."""
+
+import itertools
+import re
+import unittest
+
+from support.harness import ROOT, Case
+
+PASSES = re.compile(r"gemm_(finish|transpose|widen)_")
+PRODUCT = re.compile(r"gemm_([a-z]+)_([a-z0-9]+)_(?:([nt]{2})_)?(\d+x\d+)")
+
+
+def compiled_kernels():
+    texts = [path.read_text() for path in sorted((ROOT / "workloads/ptx").glob("gemm_*.ptx"))]
+    return re.findall(r"^// registers (\w+)", "".join(texts), re.MULTILINE)
+
+
+class Gemm(Case):
+    def passes(self, config, keys, *options):
+        result = self.result(config, "--no-db", "--check", "--threads=1", *options, f"gemm:{keys}")
+        self.assertEqual(result["check"]["status"], "pass", keys)
+        return result
+
+    def launched(self, config, keys, *options):
+        return [kernel["name"] for kernel in self.passes(config, keys, *options)["kernels"]]
+
+    def test_every_kernel_is_right_on_a_ragged_shape(self):
+        layouts = itertools.cycle(["nn", "nt", "tn", "tt"])
+        extras = itertools.cycle(["alpha=2", "alpha=-3,beta=2", "alpha=1"])
+        names = [name for name in compiled_kernels() if not PASSES.match(name)]
+        self.assertGreater(len(names), 50)
+        for name in names:
+            kernel, dtype, layout, tile = PRODUCT.fullmatch(name).groups()
+            rows, cols = map(int, tile.split("x"))
+            keys = (f"m={max(rows - 3, 2)},n={cols + 3},k=139,kernel={kernel},dtype={dtype},split=1,"
+                    f"layout={layout or next(layouts)},{next(extras)}")
+            with self.subTest(name):
+                self.assertEqual(self.launched("h100", f"{keys},tile={tile}"), [name])
+
+    def test_every_pass_is_right(self):
+        seen = set()
+        for config, keys in [
+            ("h100", "kernel=wgmma,dtype=tf32,layout=tn,split=3"),
+            ("h100", "kernel=wgmma,dtype=int8,layout=nn,split=2,beta=-1"),
+            ("h100", "kernel=wgmma,dtype=bf16,layout=tt,split=2,cluster=2"),
+            ("h100", "kernel=wgmma,dtype=int4,layout=nn,split=2,beta=0.5"),
+            ("h100", "kernel=mma,dtype=int4,layout=tt,split=2"),
+            ("a100", "kernel=register,dtype=fp8,split=20"),
+            ("a100", "kernel=register,dtype=int4,split=1"),
+            ("v100", "kernel=register,dtype=bf16,split=20"),
+            ("v100", "kernel=register,dtype=int8,split=20"),
+            ("toy", "kernel=register,dtype=tf32,split=20"),
+        ]:
+            with self.subTest(keys):
+                seen.update(self.launched(config, f"m=19,n=67,k=301,{keys}"))
+        self.assertEqual({name for name in compiled_kernels() if PASSES.match(name)} - seen, set())
+
+    def test_blocks_and_clusters_that_stay_for_several_tiles(self):
+        for keys in ["cluster=1", "cluster=2", "cluster=2,layout=nn,beta=1"]:
+            self.passes("toy", f"m=131,n=131,k=200,kernel=wgmma,{keys}")
+
+    def test_auto_takes_degenerate_shapes(self):
+        configs = itertools.cycle(["h100", "a100", "v100", "toy"])
+        types = itertools.cycle(["bf16", "fp32", "int4", "fp8", "int8"])
+        layouts = itertools.cycle(["nt", "tn", "nn"])
+        for m, n, k in itertools.product([1, 37], [1, 41], [1, 523]):
+            keys = f"m={m},n={n},k={k},dtype={next(types)},layout={next(layouts)},beta=1"
+            self.passes(next(configs), keys)
+
+    def test_each_rung_is_faster_than_the_last(self):
+        times = [self.passes("toy", f"m=64,n=128,k=128,dtype=bf16,kernel={kernel}",
+                             "--set", "run.warmup=1")["metrics"]["time_us"]
+                 for kernel in ["naive", "tiled", "register", "mma"]]
+        self.assertEqual(times, sorted(set(times), reverse=True))
+
+    def test_impossible_requests_say_what_to_do(self):
+        for config, keys, advice in [
+            ("h100", "kernel=mma,dtype=fp32", "use dtype=tf32"),
+            ("a100", "kernel=wgmma", "use kernel=mma"),
+            ("v100", "kernel=mma,dtype=bf16", "Tensor Cores for bf16"),
+            ("h100", "kernel=wgmma,tile=16x32", "its tiles are 128x256,"),
+            ("toy", "tile=128x256", "fits"),
+            ("h100", "kernel=naive,split=2", "cannot split"),
+            ("h100", "dtype=int8,alpha=0.5", "whole number"),
+        ]:
+            error = self.gpusim("--config", config, "--no-db", f"gemm:{keys}", status=2).stderr
+            self.assertIn(advice, error)
+
+
+if __name__ == "__main__":
+    unittest.main()
