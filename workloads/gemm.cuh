@@ -92,6 +92,14 @@ template <class T> INLINE void store_one(const Gemm<T> &g, int row, int col, Sum
     *place = (OutputOf<T>)sum;
 }
 
+template <class Output, class Sum> INLINE void round_four(Output *to, Four<Sum> sums)
+{
+    if constexpr (sizeof(Output) == 2)
+        *(uint2 *)to = {pack<Output>(sums.at[0], sums.at[1]), pack<Output>(sums.at[2], sums.at[3])};
+    else
+        *(Four<Sum> *)to = sums;
+}
+
 // Finishes four, or with split-K saves their partial sums. Those outside C are dropped.
 template <class T>
 INLINE void store_four(const Gemm<T> &g, int split, int row, int col, Four<SumOf<T>> sums)
@@ -112,9 +120,32 @@ INLINE void store_four(const Gemm<T> &g, int split, int row, int col, Four<SumOf
         for (int i = 0; i < 4; i++)
             sums.at[i] += (Sum)g.beta * (Sum)old.at[i];
     }
-    if constexpr (sizeof(Output) == 2)
-        *(uint2 *)(g.c + offset) = {pack<Output>(sums.at[0], sums.at[1]),
-                                    pack<Output>(sums.at[2], sums.at[3])};
-    else
-        *(Four<Sum> *)(g.c + offset) = sums;
+    round_four(g.c + offset, sums);
+}
+
+// The same for `Count` rows that are `Step` apart, whose sums `staged(i)` reads from shared memory.
+// The usual case, which only writes, goes four rows at a time so that their latencies overlap.
+template <int Count, int Step, class T, class Staged>
+INLINE void store_rows(const Gemm<T> &g, int split, int row, int col, Staged staged)
+{
+    using Sum = SumOf<T>;
+    if (Count >= 4 && row + (Count - 1) * Step < g.m && col < g.n && (g.beta == 0 || g.partials)) {
+        auto write = [&](auto *to, Sum factor) {
+#pragma unroll 4
+            for (int i = 0; i < Count; i++, to += (int64_t)Step * g.ldc) {
+                Four<Sum> sums = staged(i);
+                for (Sum &sum : sums.at)
+                    sum *= factor;
+                round_four(to, sums);
+            }
+        };
+        if (g.partials)
+            write(g.partials + ((int64_t)split * g.m + row) * g.ldc + col, 1);
+        else
+            write(g.c + (int64_t)row * g.ldc + col, (Sum)g.alpha);
+        return;
+    }
+#pragma unroll 1
+    for (int i = 0; i < Count && row + i * Step < g.m; i++)
+        store_four(g, split, row + i * Step, col, staged(i));
 }

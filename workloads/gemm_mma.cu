@@ -10,106 +10,180 @@
 // are a panel with a row for each k.
 constexpr int STEPS = 4;
 
-template <class T, bool KMajor, int Lines, int Threads>
-INLINE void copy_stage(uint32_t to, const T *matrix, int ld, int first, int lines, int k, int k_end)
-{
-    constexpr int PER_CHUNK = 16 / sizeof(T), ROWS_AT_ONCE = Threads / 8;
-    const int row = threadIdx.x / 8, chunk = threadIdx.x % 8, along = chunk * PER_CHUNK;
-    to += swizzled(row, chunk);
-    const T *from = matrix + (KMajor ? (int64_t)(first + row) * ld + k + along
-                                     : (int64_t)(k + row) * ld + first + along);
-    const int bytes = min(max(k_end - k - along, 0), PER_CHUNK) * sizeof(T);
-#pragma unroll
-    for (int i = 0; i < Lines; i += ROWS_AT_ONCE) {
-        if constexpr (KMajor)
-            copy_async(to + 128 * i, from + (int64_t)i * ld, i < lines - first - row ? bytes : 0);
-        else
-            copy_async(to + 128 * i, from + (int64_t)(i % 64) * ld + i / 64 * 64,
-                       i % 64 < k_end - k - row && i / 64 * 64 < lines - first - along ? 16 : 0);
-    }
-}
+// A thread's share of copying stages of A or B. Lines past the edge are not copied, since whatever
+// is there in their place reaches only sums that are dropped. But past the end of k must be zeros.
+template <class T, bool KMajor, int Lines, int Threads> struct Copier {
+    static constexpr int PER_CHUNK = 16 / sizeof(T), ROWS_AT_ONCE = Threads / 8;
+    static constexpr int COPIES = Lines / ROWS_AT_ONCE;
+    const int row = threadIdx.x / 8, chunk = threadIdx.x % 8;
+    const int own_line = KMajor ? row : chunk * PER_CHUNK, own_k = KMajor ? chunk * PER_CHUNK : row;
+    const T *from;
+    int ld, lines_left;
 
-// Loads one step of 16 lines for each of `to`. The lane points into the upper or lower 8 of those
-// lines, and into the first or second half of the step.
-template <bool KMajor, int Count>
-INLINE void load_fragments(uint32_t (&to)[Count][4], uint32_t stage, uint32_t first, int step,
-                           uint32_t line_half, uint32_t k_half)
+    INLINE Copier(const T *matrix, int ld, int first, int lines, int k)
+        : ld(ld), lines_left(lines - first - own_line)
+    {
+        const int64_t line = first + own_line;
+        from = matrix + (KMajor ? line * ld + k + own_k : (int64_t)(k + own_k) * ld + line);
+    }
+
+    // How far copy number `i` is from the thread's first, in lines and in k.
+    INLINE int line_of(int i)
+    {
+        return KMajor ? i * ROWS_AT_ONCE : i * ROWS_AT_ONCE / 64 * 64;
+    }
+    INLINE int k_of(int i)
+    {
+        return KMajor ? 0 : i * ROWS_AT_ONCE % 64;
+    }
+
+    INLINE const T *source(int line, int k)
+    {
+        return from + (KMajor ? (int64_t)line * ld + k : (int64_t)k * ld + line);
+    }
+
+    INLINE uint32_t place(uint32_t stage, int i)
+    {
+        return stage + swizzled(row, chunk) + i * ROWS_AT_ONCE * 128;
+    }
+
+    // The copies of a whole stage go one at a time, in order.
+    INLINE void copy(uint32_t stage, int i, bool wanted)
+    {
+        copy_async_if(wanted && line_of(i) < lines_left, place(stage, i),
+                      source(line_of(i), k_of(i)));
+        if (i == COPIES - 1)
+            from = source(0, 8 * PER_CHUNK);
+    }
+
+    // A stage that starts `ahead` further on in k, and has only `depth` of it.
+    INLINE void copy_short(uint32_t stage, int ahead, int depth)
+    {
+#pragma unroll 1
+        for (int i = 0; i < COPIES && line_of(i) < lines_left; i++) {
+            const int inside = min(max(depth - own_k - k_of(i), 0), KMajor ? PER_CHUNK : 1);
+            copy_async(place(stage, i), source(line_of(i), ahead + k_of(i)),
+                       inside * (KMajor ? sizeof(T) : 16));
+        }
+    }
+};
+
+// Loads one step of the `i`th 16 lines from `first` on. The lane points into the upper or lower 8
+// of those lines, and into the first or second half of the step.
+template <bool KMajor>
+INLINE void load_fragment(uint32_t (&to)[4], uint32_t stage, uint32_t first, int i, int step,
+                          uint32_t line_half, uint32_t k_half)
 {
     const uint32_t row = threadIdx.x % 8, line = first + 8 * line_half;
+    if constexpr (KMajor)
+        load_matrices(to, stage + swizzled(line + row, 2 * step + k_half) + i * 16 * 128);
+    else
+        load_matrices<true>(
+            to, stage + swizzled(line / 64 * 64 + 8 * k_half + row, line % 64 / 8 + 2 * i) +
+                    step * 16 * 128);
+}
+
+// Waits for the oldest of the stages in flight. The count must be a constant, so only 3, 5 and 8
+// stages are offered: more for a block that has its SM to itself, fewer to let others in.
+INLINE void wait_for_stage(int stages)
+{
+    copy_wait<8 - 2>();
+    if (stages <= 5)
+        copy_wait<5 - 2>();
+    if (stages <= 3)
+        copy_wait<3 - 2>();
+}
+
+// Does the jobs that fall to one slot, when they are dealt evenly over all the slots.
+template <int Jobs, int Slots, class Job> INLINE void for_share(int slot, Job job)
+{
 #pragma unroll
-    for (int i = 0; i < Count; i++) {
-        if constexpr (KMajor)
-            load_matrices(to[i], stage + swizzled(line + row, 2 * step + k_half) + i * 16 * 128);
-        else
-            load_matrices<true>(
-                to[i], stage + swizzled(line / 64 * 64 + 8 * k_half + row, line % 64 / 8 + 2 * i) +
-                           step * 16 * 128);
-    }
+    for (int i = 0; i < Jobs; i++)
+        if (i * Slots / Jobs == slot)
+            job(i);
 }
 
 // The block's warps lie Down x Across over its tile.
-template <class T, Layout L, int Rows, int Cols, int Down, int Across, int Stages>
-INLINE void pipelined(const Gemm<T> g)
+template <class T, Layout L, int Rows, int Cols, int Down, int Across>
+INLINE void pipelined(const Gemm<T> g, int stages)
 {
     using Sum = SumOf<T>;
     constexpr int THREADS = 32 * Down * Across, DEPTH = 128 / sizeof(T);
     constexpr int STAGE_BYTES = (Rows + Cols) * 128, M = Rows / Down / 16, N = Cols / Across / 16;
     extern __shared__ __align__(128) uint8_t shared[];
-    const uint32_t stages = shared_address(shared), warp = threadIdx.x / 32,
-                   lane = threadIdx.x % 32;
+    const uint32_t ring = shared_address(shared), warp = threadIdx.x / 32, lane = threadIdx.x % 32;
     const uint32_t row = warp / Across * 16 * M, col = warp % Across * 16 * N;
     const Corner tile = tile_corner(blockIdx.x, g.m, g.n, Rows, Cols);
     const int k_begin = blockIdx.z * g.k_per_split, k_end = min(g.k, k_begin + g.k_per_split);
 
-    auto copy = [&](uint32_t stage, int k) {
-        if (k < k_end) {
-            copy_stage<T, A_K_MAJOR<L>, Rows, THREADS>(stage, g.a, g.lda, tile.row, g.m, k, k_end);
-            copy_stage<T, B_K_MAJOR<L>, Cols, THREADS>(stage + Rows * 128, g.b, g.ldb, tile.col,
-                                                       g.n, k, k_end);
-        }
-        copy_commit(); // even an empty group, so that the waits can count
+    Copier<T, A_K_MAJOR<L>, Rows, THREADS> a_copier(g.a, g.lda, tile.row, g.m, k_begin);
+    Copier<T, B_K_MAJOR<L>, Cols, THREADS> b_copier(g.b, g.ldb, tile.col, g.n, k_begin);
+    constexpr int A_COPIES = Rows * 8 / THREADS, COPIES = (Rows + Cols) * 8 / THREADS;
+    auto copy = [&](uint32_t stage, int i, bool wanted) {
+        if (i < A_COPIES)
+            a_copier.copy(stage, i, wanted);
+        else
+            b_copier.copy(stage + Rows * 128, i - A_COPIES, wanted);
     };
     uint32_t a[2][M][4], b[2][N][4];
-    auto load = [&](uint32_t stage, int step) {
-        load_fragments<A_K_MAJOR<L>>(a[step % 2], stage, row, step, lane / 8 % 2, lane / 16);
-        load_fragments<B_K_MAJOR<L>>(b[step % 2], stage + Rows * 128, col, step, lane / 16,
-                                     lane / 8 % 2);
+    auto load = [&](uint32_t stage, int step, int i) {
+        if (i < N)
+            load_fragment<B_K_MAJOR<L>>(b[step % 2][i], stage + Rows * 128, col, i, step, lane / 16,
+                                        lane / 8 % 2);
+        else
+            load_fragment<A_K_MAJOR<L>>(a[step % 2][i - N], stage, row, i - N, step, lane / 8 % 2,
+                                        lane / 16);
     };
 
+    // If k ends with a short stage, it goes first, and the main loop need not look out for it.
+    const int trips = divide_up(k_end - k_begin, DEPTH), rest = (k_end - k_begin) % DEPTH;
 #pragma unroll 1
-    for (int i = 0; i < Stages; i++)
-        copy(stages + i * STAGE_BYTES, k_begin + i * DEPTH);
+    for (int trip = 0; trip < stages - 1; trip++) {
+        if (trip == 0 && rest) {
+            a_copier.copy_short(ring, (trips - 1) * DEPTH, rest);
+            b_copier.copy_short(ring + Rows * 128, (trips - 1) * DEPTH, rest);
+        } else {
+#pragma unroll
+            for (int i = 0; i < COPIES; i++)
+                copy(ring + trip * STAGE_BYTES, i, trip < trips);
+        }
+        copy_commit(); // even an empty group, so that the waits can count
+    }
     Sum sums[M][2 * N][4] = {};
-    uint32_t stage = stages;
-    copy_wait<Stages - 1>();
+    uint32_t stage = ring, spare = ring + (stages - 1) * STAGE_BYTES;
+    wait_for_stage(stages);
     __syncthreads();
-    load(stage, 0);
+#pragma unroll
+    for (int i = 0; i < M + N; i++)
+        load(stage, 0, i);
 #pragma unroll 1
-    for (int k = k_begin; k < k_end; k += DEPTH) {
+    for (int left = trips; left > 0; left--) {
 #pragma unroll
         for (int step = 0; step < STEPS; step++) {
-            const uint32_t used = stage;
             if (step == STEPS - 1) {
-                copy_wait<Stages - 2>();
+                copy_commit();
+                wait_for_stage(stages);
                 __syncthreads(); // the next stage is whole, and nobody still reads this one
-                stage = stage == stages + (Stages - 1) * STAGE_BYTES ? stages : stage + STAGE_BYTES;
+                spare = stage;
+                stage = stage == ring + (stages - 1) * STAGE_BYTES ? ring : stage + STAGE_BYTES;
             }
-            load(stage, (step + 1) % STEPS);
+            // Loads and copies are spread among the products, which hide them.
 #pragma unroll
-            for (int i = 0; i < M; i++)
-#pragma unroll
-                for (int j = 0; j < 2 * N; j++)
-                    mma<T>(sums[i][j], a[step % 2][i], b[step % 2][j / 2][j % 2 * 2],
-                           b[step % 2][j / 2][j % 2 * 2 + 1]);
-            if (step == STEPS - 1)
-                copy(used, k + Stages * DEPTH);
+            for (int slot = 0; slot < M * N; slot++) {
+                const int i = slot / N, j = slot % N;
+                for_share<M + N, M * N>(slot, [&](int n) { load(stage, (step + 1) % STEPS, n); });
+                for_share<COPIES, (STEPS - 1) * M * N>(
+                    step * M * N + slot, [&](int n) { copy(spare, n, left >= stages); });
+                mma<T>(sums[i][2 * j], a[step % 2][i], b[step % 2][j][0], b[step % 2][j][1]);
+                mma<T>(sums[i][2 * j + 1], a[step % 2][i], b[step % 2][j][2], b[step % 2][j][3]);
+            }
         }
     }
 
     // A lane's sums are scattered in pairs. Going through shared memory makes whole lines of them.
     using Pair = std::conditional_t<is<Sum, int>, int2, float2>;
     auto staged = (Sum(*)[Cols + 8]) shared;
-    static_assert(Rows * sizeof *staged <= Stages * STAGE_BYTES);
+    static_assert(Rows * sizeof *staged <= 3 * STAGE_BYTES);
     __syncthreads();
 #pragma unroll
     for (int i = 0; i < 2 * M; i++)
@@ -118,31 +192,32 @@ INLINE void pipelined(const Gemm<T> g)
             *(Pair *)&staged[row + 8 * i + lane / 4][col + 8 * j + lane % 4 * 2] = {
                 sums[i / 2][j][i % 2 * 2], sums[i / 2][j][i % 2 * 2 + 1]};
     __syncthreads();
-    const int left = threadIdx.x % (Cols / 4) * 4;
-#pragma unroll 1
-    for (int i = threadIdx.x / (Cols / 4); i < min(Rows, g.m - tile.row); i += THREADS / (Cols / 4))
-        store_four(g, blockIdx.z, tile.row + i, tile.col + left, *(Four<Sum> *)&staged[i][left]);
+    constexpr int APART = THREADS / (Cols / 4);
+    const int top = threadIdx.x / (Cols / 4), left = threadIdx.x % (Cols / 4) * 4;
+    store_rows<Rows / APART, APART>(g, blockIdx.z, tile.row + top, tile.col + left, [&](int i) {
+        return *(Four<Sum> *)&staged[top + i * APART][left];
+    });
 }
 
-// sim/workload/gemm_choice.c lists each tile's warps and stages too.
-#define KERNEL(T, layout, rows, cols, down, across, stages)              \
-    extern "C" __global__ void __launch_bounds__(32 * down * across)     \
-        gemm_mma_##T##_##layout##_##rows##x##cols(GEMM_PARAMETERS(T))    \
-    {                                                                    \
-        pipelined<T, layout, rows, cols, down, across, stages>(GEMM(T)); \
+// sim/workload/gemm_choice.c lists each tile's threads too.
+#define KERNEL(T, layout, rows, cols, down, across)                               \
+    extern "C" __global__ void __launch_bounds__(32 * down * across)              \
+        gemm_mma_##T##_##layout##_##rows##x##cols(GEMM_PARAMETERS(T), int stages) \
+    {                                                                             \
+        pipelined<T, layout, rows, cols, down, across>(GEMM(T), stages);          \
     }
-#define MAIN_TILES(T, layout)            \
-    KERNEL(T, layout, 128, 256, 2, 4, 3) \
-    KERNEL(T, layout, 64, 64, 2, 2, 3)   \
-    KERNEL(T, layout, 16, 64, 1, 4, 4)
-#define SIXTEEN_BITS(T)              \
-    MAIN_TILES(T, nt)                \
-    KERNEL(T, nt, 128, 128, 2, 2, 3) \
-    KERNEL(T, nt, 64, 128, 2, 2, 3)  \
-    KERNEL(T, nt, 32, 64, 1, 4, 4)   \
-    KERNEL(T, nt, 16, 32, 1, 2, 8)   \
-    MAIN_TILES(T, nn)                \
-    KERNEL(T, tn, 64, 64, 2, 2, 3)
+#define MAIN_TILES(T, layout)         \
+    KERNEL(T, layout, 128, 256, 2, 4) \
+    KERNEL(T, layout, 64, 64, 2, 2)   \
+    KERNEL(T, layout, 16, 64, 1, 4)
+#define SIXTEEN_BITS(T)           \
+    MAIN_TILES(T, nt)             \
+    KERNEL(T, nt, 128, 128, 2, 2) \
+    KERNEL(T, nt, 64, 128, 2, 2)  \
+    KERNEL(T, nt, 32, 64, 1, 4)   \
+    KERNEL(T, nt, 16, 32, 1, 2)   \
+    MAIN_TILES(T, nn)             \
+    KERNEL(T, tn, 64, 64, 2, 2)
 
 #ifdef ONLY_FP8
 MAIN_TILES(fp8, nt)

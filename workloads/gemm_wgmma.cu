@@ -204,10 +204,9 @@ template <class T, Layout L, int Rows, int Cols> struct Block {
                     *(Pair *)(patch + swizzled(lane / 4, i / 4 % 4 * 2 + lane / 2 % 2) +
                               lane % 2 * 8 + i / 2 % 2 * 8 * 128) = {sums[i], sums[i + 1]};
             __syncwarp();
-#pragma unroll 1
-            for (int row = lane / 8; row < 16; row += 4)
-                store_four(g, split, top + row, tile.col + col + lane % 8 * 4,
-                           *(Four<Sum> *)(patch + swizzled(row, lane % 8)));
+            store_rows<4, 4>(g, split, top + lane / 8, tile.col + col + lane % 8 * 4, [&](int i) {
+                return *(Four<Sum> *)(patch + swizzled(lane / 8 + 4 * i, lane % 8));
+            });
             __syncwarp();
         }
     }
@@ -240,11 +239,15 @@ template <class T, Layout L, int Rows, int Cols> struct Block {
         if (threadIdx.x >= 32 * CONSUMER_WARPS) {
             if constexpr (REBALANCE)
                 registers_shrink<Rows == 128 ? 40 : 32>();
-            if (threadIdx.x == 32 * CONSUMER_WARPS)
-                for_each_tile([&](Corner tile, int, int k_begin, int k_end) {
-                    produce(ring, tile, k_begin, k_end);
-                });
-            __syncwarp();
+            if (threadIdx.x > 32 * CONSUMER_WARPS)
+                return;
+            for_each_tile([&](Corner tile, int, int k_begin, int k_end) {
+                produce(ring, tile, k_begin, k_end);
+            });
+            // The barriers must outlive the other block's last arrivals.
+#pragma unroll 1
+            for (int i = 0; cluster > 1 && i < stages; i++, ring.advance())
+                barrier_wait(ring.empty(), ring.parity ^ 1);
         } else {
             if constexpr (REBALANCE)
                 registers_grow<Rows == 128 ? 232 : 160>();
@@ -258,8 +261,6 @@ template <class T, Layout L, int Rows, int Cols> struct Block {
             });
             tma_store_wait<0>();
         }
-        if (cluster > 1)
-            cluster_sync(); // the other block may still arrive on this one's barriers
     }
 };
 

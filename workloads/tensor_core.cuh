@@ -50,6 +50,16 @@ INLINE void copy_async(uint32_t to, const void *from, int bytes = 16)
                  : "memory");
 }
 
+// The same for all 16 bytes or none, which takes fewer instructions.
+INLINE void copy_async_if(bool wanted, uint32_t to, const void *from)
+{
+    asm volatile(
+        "{ .reg .pred p; setp.ne.b32 p, %2, 0; @p cp.async.cg.shared.global [%0], [%1], 16; }" ::
+            "r"(to),
+        "l"(from), "r"((int)wanted)
+        : "memory");
+}
+
 // Makes a group of this thread's copies since the last one.
 INLINE void copy_commit()
 {

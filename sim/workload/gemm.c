@@ -117,12 +117,14 @@ static void launch_wgmma(struct setup *setup, const struct product *p,
 static void launch_other(struct setup *setup, const struct product *p,
                          const struct gemm_choice *choice)
 {
-    struct call call = {.kernel = choice->kernel,
-                        .grid = {choice->blocks, 1, choice->splits},
-                        .block = {choice->threads},
-                        .shared = choice->shared,
-                        ARGUMENTS(GEMM_ARGUMENTS(p, choice), INTEGER(p->scales))};
-    if (choice->type != NUMBER_INT4)
+    struct call call = {
+        .kernel = choice->kernel,
+        .grid = {choice->blocks, 1, choice->splits},
+        .block = {choice->threads},
+        .shared = choice->shared,
+        ARGUMENTS(GEMM_ARGUMENTS(p, choice),
+                  INTEGER(choice->type == NUMBER_INT4 ? p->scales : choice->stages))};
+    if (choice->family != GEMM_MMA)
         call.argument_count--;
     setup_launch(setup, choice->file, &call);
 }
@@ -167,6 +169,7 @@ static struct gemm_request read_request(const struct setup *setup)
 {
     struct gemm_request request = {.tile = key_text(setup, "tile"),
                                    .splits = key_count(setup, "split"),
+                                   .stages = key_count(setup, "stages"),
                                    .cluster = key_count(setup, "cluster")};
     while (!key_is(setup, "kernel", gemm_families[request.family]))
         request.family++;
@@ -278,6 +281,7 @@ const struct workload workload_gemm = {
                 "1x128 1x32",
                 "A block's part of C. Default: the best."),
      COUNT_KEY("split", NULL, 1, 1024, "The most blocks that share each sum. Default: the best."),
+     COUNT_KEY("stages", NULL, 2, 12, "Of the pipeline; mma has 3, 5 or 8. Default: the best."),
      COUNT_KEY("cluster", NULL, 1, 2,
                "wgmma blocks that share each load of B. Default: the best.")},
 };

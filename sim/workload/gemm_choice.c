@@ -14,37 +14,36 @@ const char *const gemm_families[] = {"naive", "tiled", "register", "skinny",
 static const struct gemm_tile {
     enum gemm_family family;
     uint32_t rows, cols, threads;
-    uint32_t stages; /* in dynamic shared memory; wgmma takes as many as fit, up to this */
-    uint32_t depth;  /* of k in a trip of the main loop; 0 for a stage's 128 bytes */
+    uint32_t depth; /* of k in a trip of the main loop; 0 for a pipeline's stage of 128 bytes */
     uint32_t fixed_shared;
     double share; /* of the arithmetic units' peak that the loop reaches, when well fed */
 } tiles[] = {
-    {GEMM_NAIVE, 8, 32, 256, 0, 4, 0, 0.01},
-    {GEMM_TILED, 32, 32, 1024, 0, 32, 8832, 0.15},
-    {GEMM_REGISTER, 128, 128, 256, 0, 16, 33792, 0.80},
-    {GEMM_REGISTER, 64, 64, 128, 0, 16, 17408, 0.68},
-    {GEMM_SKINNY, 1, 32, 256, 0, 256, 4608, 0.15},
-    {GEMM_SKINNY, 8, 32, 256, 0, 256, 36864, 0.40},
-    {GEMM_SKINNY, 1, 128, 256, 0, 64, 4224, 0.15},
-    {GEMM_SKINNY, 8, 128, 256, 0, 64, 33792, 0.40},
-    {GEMM_MMA, 128, 256, 256, 3, 0, 0, 0.95},
-    {GEMM_MMA, 128, 128, 128, 3, 0, 0, 0.85},
-    {GEMM_MMA, 64, 128, 128, 3, 0, 0, 0.75},
-    {GEMM_MMA, 64, 64, 128, 3, 0, 0, 0.60},
-    {GEMM_MMA, 32, 64, 128, 4, 0, 0, 0.40},
-    {GEMM_MMA, 16, 64, 128, 4, 0, 0, 0.25},
-    {GEMM_MMA, 16, 32, 64, 8, 0, 0, 0.20},
-    {GEMM_MMA, 32, 32, 256, 0, 1024, 36864, 0.35}, /* these two are for int4 */
-    {GEMM_MMA, 8, 32, 256, 0, 1024, 9216, 0.20},
-    {GEMM_WGMMA, 128, 256, 384, 8, 0, 0, 1.00},
-    {GEMM_WGMMA, 192, 192, 512, 8, 0, 0, 0.99},
-    {GEMM_WGMMA, 128, 192, 384, 8, 0, 0, 0.98},
-    {GEMM_WGMMA, 128, 128, 384, 8, 0, 0, 0.95},
-    {GEMM_WGMMA, 64, 128, 256, 8, 0, 0, 0.85},
-    {GEMM_WGMMA, 64, 64, 256, 12, 0, 0, 0.70},
+    {GEMM_NAIVE, 8, 32, 256, 4, 0, 0.01},
+    {GEMM_TILED, 32, 32, 1024, 32, 8832, 0.15},
+    {GEMM_REGISTER, 128, 128, 256, 16, 33792, 0.80},
+    {GEMM_REGISTER, 64, 64, 128, 16, 17408, 0.68},
+    {GEMM_SKINNY, 1, 32, 256, 256, 4608, 0.15},
+    {GEMM_SKINNY, 8, 32, 256, 256, 36864, 0.40},
+    {GEMM_SKINNY, 1, 128, 256, 64, 4224, 0.15},
+    {GEMM_SKINNY, 8, 128, 256, 64, 33792, 0.40},
+    {GEMM_MMA, 128, 256, 256, 0, 0, 0.95},
+    {GEMM_MMA, 128, 128, 128, 0, 0, 0.85},
+    {GEMM_MMA, 64, 128, 128, 0, 0, 0.75},
+    {GEMM_MMA, 64, 64, 128, 0, 0, 0.60},
+    {GEMM_MMA, 32, 64, 128, 0, 0, 0.40},
+    {GEMM_MMA, 16, 64, 128, 0, 0, 0.25},
+    {GEMM_MMA, 16, 32, 64, 0, 0, 0.20},
+    {GEMM_MMA, 32, 32, 256, 1024, 36864, 0.35}, /* these two are for int4 */
+    {GEMM_MMA, 8, 32, 256, 1024, 9216, 0.20},
+    {GEMM_WGMMA, 128, 256, 384, 0, 0, 1.00},
+    {GEMM_WGMMA, 192, 192, 512, 0, 0, 0.99},
+    {GEMM_WGMMA, 128, 192, 384, 0, 0, 0.98},
+    {GEMM_WGMMA, 128, 128, 384, 0, 0, 0.95},
+    {GEMM_WGMMA, 64, 128, 256, 0, 0, 0.85},
+    {GEMM_WGMMA, 64, 64, 256, 0, 0, 0.70},
 };
 
-enum { STAGE_DEPTH_BYTES = 128, MAX_SPLITS = 256 };
+enum { STAGE_DEPTH_BYTES = 128, MAX_SPLITS = 256, MAX_STAGES = 12 };
 
 struct search {
     const struct config *config;
@@ -208,23 +207,27 @@ static void try_split(struct search *search, uint64_t splits)
         search->best = *trial;
 }
 
-/* Sets the stages and the shared memory, and finds how many blocks an SM holds. */
+static void try_splits(struct search *search)
+{
+    const struct gemm_request *want = search->request;
+    const bool can_split = search->trial.family >= GEMM_REGISTER && want->m * want->n < bit(32);
+    const uint64_t most = can_split ? min_u64(MAX_SPLITS, divide_up(want->k, 64)) : 1;
+    if (want->splits == 1 || (want->splits && can_split))
+        try_split(search, want->splits);
+    for (uint64_t splits = 1; !want->splits && splits <= most; splits += 1 + splits / 16)
+        try_split(search, splits);
+}
+
+/* Sets the shared memory, and finds how many blocks an SM holds. */
 static bool fits(struct search *search, uint32_t registers)
 {
     const struct config *config = search->config;
     struct gemm_choice *trial = &search->trial;
     const uint32_t stage = (trial->rows + trial->cols) * STAGE_DEPTH_BYTES;
-    trial->stages = search->tile->stages;
     trial->shared = trial->stages * stage;
-    if (trial->family == GEMM_WGMMA) {
-        /* Each stage has two barriers, and each consumer warp one or two patches for its results.
-         */
-        const uint32_t patches = trial->rows * 128 * (trial->cols > 64 ? 2 : 1), each = stage + 16;
-        while (trial->stages > 2 &&
-               patches + trial->stages * each + config->shared_reserved > config->shared_size)
-            trial->stages--;
-        trial->shared = patches + trial->stages * each;
-    }
+    /* Each stage has two barriers, and each consumer warp one or two patches for its results. */
+    if (trial->family == GEMM_WGMMA)
+        trial->shared += trial->stages * 16 + trial->rows * 128 * (trial->cols > 64 ? 2 : 1);
     const struct launch launch = {.grid = {(uint32_t)trial->cluster, 1, 1},
                                   .block = {trial->threads, 1, 1},
                                   .cluster = {(uint32_t)trial->cluster, 1, 1},
@@ -254,6 +257,13 @@ static uint32_t name_kernel(struct gemm_choice *trial)
     return built_in_registers(trial->file, trial->kernel);
 }
 
+static bool can_have_stages(const struct gemm_tile *tile, uint32_t stages)
+{
+    if (tile->depth)
+        return stages == 0;
+    return tile->family == GEMM_WGMMA ? stages >= 2 : stages == 3 || stages == 5 || stages == 8;
+}
+
 static void try_kernel(struct search *search)
 {
     const struct gemm_request *want = search->request;
@@ -264,16 +274,14 @@ static void try_kernel(struct search *search)
     search->has_kernel = true;
     search->depth = search->tile->depth ? search->tile->depth
                                         : (uint64_t)(STAGE_DEPTH_BYTES / a_size(trial->type));
-    const bool can_split = trial->family >= GEMM_REGISTER && want->m * want->n < bit(32);
-    const uint64_t most_splits = can_split ? min_u64(MAX_SPLITS, divide_up(want->k, 64)) : 1;
-    for (trial->cluster = 1; trial->cluster <= (trial->family == GEMM_WGMMA ? 2 : 1);
-         trial->cluster++) {
-        if ((want->cluster && trial->cluster != want->cluster) || !fits(search, registers))
+    for (trial->stages = 0; trial->stages <= MAX_STAGES; trial->stages++) {
+        if (!can_have_stages(search->tile, trial->stages) ||
+            (want->stages && trial->stages != want->stages))
             continue;
-        if (want->splits == 1 || (want->splits && can_split))
-            try_split(search, want->splits);
-        for (uint64_t splits = 1; !want->splits && splits <= most_splits; splits += 1 + splits / 16)
-            try_split(search, splits);
+        for (trial->cluster = 1; trial->cluster <= (trial->family == GEMM_WGMMA ? 2 : 1);
+             trial->cluster++)
+            if ((!want->cluster || trial->cluster == want->cluster) && fits(search, registers))
+                try_splits(search);
     }
 }
 
@@ -368,6 +376,11 @@ static void check_request(struct setup *setup, const struct gemm_request *want)
         setup_fail(setup, "kernel=%s cannot split k; use kernel=register or above", family);
     if (want->splits > 1 && want->m * want->n >= bit(32))
         setup_fail(setup, "split needs m x n to be under 2^32");
+    if (want->stages && want->family < GEMM_MMA)
+        setup_fail(setup, "kernel=%s has no stages; use kernel=mma or wgmma", family);
+    if (want->stages && want->family == GEMM_MMA &&
+        !can_have_stages(&(struct gemm_tile){.family = GEMM_MMA}, (uint32_t)want->stages))
+        setup_fail(setup, "kernel=mma has 3, 5 or 8 stages");
     if (want->cluster > 1 && want->family < GEMM_WGMMA)
         setup_fail(setup, "kernel=%s has no clusters; use kernel=wgmma", family);
 }
@@ -386,7 +399,7 @@ bool gemm_choose(struct setup *setup, const struct gemm_request *request, struct
         explain_tiles(setup, request);
     else if (!search.best.rows)
         setup_fail(setup, "no kernel with these keys fits this config's shared memory, registers, "
-                          "warps and clusters; leave out kernel, tile, split or cluster");
+                          "warps and clusters; leave out kernel, tile, split, stages or cluster");
     *best = search.best;
     return !setup->failed;
 }

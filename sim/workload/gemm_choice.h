@@ -27,7 +27,7 @@ struct gemm_request {
     /* What the user insists on, or else GEMM_AUTO, "" and 0. */
     enum gemm_family family;
     const char *tile;
-    uint64_t splits, cluster;
+    uint64_t splits, stages, cluster;
 };
 
 struct gemm_choice {
