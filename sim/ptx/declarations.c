@@ -31,7 +31,7 @@ bool starts_declaration(const struct token *token)
 struct declaration {
     struct token name;
     uint64_t align, element_bytes, bytes, range;
-    uint8_t space, type;
+    uint8_t space, type, lanes;
     bool is_array, is_range;
 };
 
@@ -68,8 +68,7 @@ static bool parse_directives(struct parser *parser, struct declaration *out)
         return parser_expected(parser, "a type");
     if (align & (align - 1))
         return parser_fail(parser, parser->token.line, "an alignment must be a power of two");
-    if (lanes > 1 && out->space == IN_REGISTER)
-        return parser_fail(parser, parser->token.line, "vector registers are not supported");
+    out->lanes = (uint8_t)lanes;
     out->element_bytes = divide_up(ptx_types[out->type].bits, 8) * lanes;
     out->align = max_u64(align, out->element_bytes);
     return true;
@@ -181,9 +180,11 @@ static bool declare(struct parser *parser, const struct declaration *declared, b
         return parser_fail(parser, declared->name.line, "%.*s must be declared in a function",
                            TOKEN_TEXT(declared->name));
     if (declared->space == IN_REGISTER) {
+        const bool is_wide = declared->type == TYPE_B128;
         *symbol = (struct symbol){.value.kind = VALUE_REGISTER,
                                   .range = declared->range,
-                                  .bits = ptx_types[declared->type].bits};
+                                  .bits = is_wide ? 64 : ptx_types[declared->type].bits,
+                                  .elements = is_wide ? 2 : declared->lanes};
         return true;
     }
     if (is_kernel_parameter)
@@ -223,6 +224,9 @@ bool parse_parameters(struct parser *parser, bool are_results)
                                           .is_array = declared.is_array,
                                           .is_result = are_results};
         struct symbol *symbol = &parser->symbols.items[parser->symbols.count - 1];
+        if (symbol->elements > 1)
+            return parser_fail(parser, declared.name.line,
+                               "a parameter of over 64 bits, or a vector, must be a .param");
         if (!parameter.name || !symbol_use(parser, symbol, &parameter.place))
             return false;
         if (!array_push(&function->parameters, parameter))

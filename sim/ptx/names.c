@@ -90,6 +90,9 @@ bool symbol_use(struct parser *parser, struct symbol *symbol, struct ptx_value *
     if (symbol->value.kind == VALUE_REGISTER && !symbol->numbered) {
         if (!register_create(parser, symbol->bits, &symbol->value))
             return false;
+        for (unsigned i = 1; i < symbol->elements; i++)
+            if (!register_create(parser, symbol->bits, value))
+                return false;
         symbol->numbered = true;
     }
     *value = symbol->value;

@@ -13,34 +13,48 @@ static const char *const special_names[SPECIAL_COUNT] = {
 };
 
 /* A literal takes the type of the instruction that it is in. */
-static uint64_t literal_bits(const struct token *token, bool negative, enum ptx_type type)
+static uint64_t real_bits(const struct token *token, bool negative, enum ptx_type type)
 {
     const struct ptx_type_info *info = &ptx_types[type];
-    if (token->kind == TOKEN_INTEGER) {
-        uint64_t value = negative ? -token->bits : token->bits;
-        bool converts = type == TYPE_F32 || type == TYPE_F64;
-        return converts ? number_encode(info->format, (double)(int64_t)value, ROUND_NEAREST)
-                        : value;
-    }
     if (token->kind == TOKEN_FLOAT && type != TYPE_F64)
         return token->bits ^ (uint64_t)negative << 31;
+    if (token->kind == TOKEN_DOUBLE && info->bits == 64)
+        return token->bits ^ (uint64_t)negative << 63;
     double value =
         token->kind == TOKEN_FLOAT ? float_of_bits(token->bits) : double_of_bits(token->bits);
-    enum number_type format = info->is_float     ? info->format
-                              : info->bits == 64 ? NUMBER_FP64
-                                                 : NUMBER_FP32;
-    return number_encode(format, negative ? -value : value, ROUND_NEAREST);
+    return number_encode(info->is_float ? info->format : NUMBER_FP32, negative ? -value : value,
+                         ROUND_NEAREST);
 }
 
 static bool parse_literal(struct parser *parser, enum ptx_type type, uint64_t *bits)
 {
-    bool negative = parser_accept(parser, "-");
-    enum token_kind kind = parser->token.kind;
-    if (kind != TOKEN_INTEGER && kind != TOKEN_FLOAT && kind != TOKEN_DOUBLE)
-        return parser_expected(parser, "a register, a number or a name");
-    *bits = literal_bits(&parser->token, negative, type);
-    parser_advance(parser);
+    const bool negative = token_is(&parser->token, "-");
+    const struct token number = negative ? token_after(&parser->token) : parser->token;
+    if (number.kind == TOKEN_FLOAT || number.kind == TOKEN_DOUBLE) {
+        *bits = real_bits(&number, negative, type);
+        parser->token = number;
+        parser_advance(parser);
+        return true;
+    }
+    if (!parse_expression(parser, bits))
+        return false;
+    if (type == TYPE_F32 || type == TYPE_F64)
+        *bits = number_encode(ptx_types[type].format, (double)(int64_t)*bits, ROUND_NEAREST);
     return true;
+}
+
+/* As `%v.y`, or `%v.g`. False if the name is nothing of the kind. */
+static bool find_element(struct parser *parser, const struct token *name, struct symbol **vector,
+                         unsigned *element)
+{
+    static const char letters[] = "xyzwrgba";
+    const char *letter = strchr(letters, name->text[name->length - 1]);
+    if (!letter || name->length < 3 || name->text[name->length - 2] != '.')
+        return false;
+    const struct token stem = {.text = name->text, .length = name->length - 2};
+    *vector = symbol_find(parser, parser->scope, &stem);
+    *element = (unsigned)(letter - letters) % 4;
+    return *vector && (*vector)->elements > 1 && *element < (*vector)->elements;
 }
 
 static bool look_up(struct parser *parser, const struct token *name, struct ptx_value *value)
@@ -48,7 +62,14 @@ static bool look_up(struct parser *parser, const struct token *name, struct ptx_
     struct symbol *symbol = symbol_find(parser, parser->scope, name);
     if (symbol && symbol->value.kind != VALUE_LABEL && symbol->value.kind != VALUE_NONE) {
         parser->symbol_space = symbol->space ? symbol->space : parser->symbol_space;
+        parser->elements = symbol->elements;
         return symbol_use(parser, symbol, value);
+    }
+    unsigned element;
+    if (find_element(parser, name, &symbol, &element)) {
+        const bool ok = symbol_use(parser, symbol, value);
+        value->number += element;
+        return ok;
     }
     for (enum ptx_special special = 0; special < SPECIAL_COUNT; special++) {
         if (token_is(name, special_names[special])) {
@@ -59,8 +80,8 @@ static bool look_up(struct parser *parser, const struct token *name, struct ptx_
     /* The driver's other registers, and the performance counters, read as 0. */
     bool is_zero = text_starts_with(name->text, "%envreg") || text_starts_with(name->text, "%pm") ||
                    text_starts_with(name->text, "%reserved_smem");
-    if (is_zero || token_is(name, "WARP_SZ"))
-        *value = (struct ptx_value){.kind = VALUE_CONSTANT, .constant = is_zero ? 0 : 32};
+    if (is_zero)
+        *value = (struct ptx_value){.kind = VALUE_CONSTANT};
     else if (!token_is(name, "_"))
         return parser_fail(parser, name->line, "%.*s is not declared", TOKEN_TEXT(*name));
     return true;
@@ -70,7 +91,7 @@ bool parse_value(struct parser *parser, enum ptx_type type, struct ptx_value *va
 {
     *value = (struct ptx_value){0};
     const bool negated = parser_accept(parser, "!");
-    if (parser->token.kind == TOKEN_WORD) {
+    if (parser->token.kind == TOKEN_WORD && !token_is(&parser->token, "WARP_SZ")) {
         parser_advance(parser);
         if (!look_up(parser, &parser->previous, value))
             return false;
@@ -112,10 +133,17 @@ static void end_operand(struct parser *parser, struct ptx_instruction *in)
     in->starts[++in->operand_count] = (uint16_t)parser->value_count;
 }
 
+/* A vector register stands for the list of its elements. */
 static bool take_value(struct parser *parser, enum ptx_type type)
 {
     struct ptx_value value;
-    return parse_value(parser, type, &value) && add_value(parser, value);
+    parser->elements = 1;
+    bool ok = parse_value(parser, type, &value) && add_value(parser, value);
+    for (unsigned i = 1; ok && i < parser->elements; i++) {
+        value.number++;
+        ok = add_value(parser, value);
+    }
+    return ok;
 }
 
 /* After the opening bracket. */
@@ -317,6 +345,16 @@ static void settle_space(const struct parser *parser, struct ptx_instruction *in
         in->spaces[0] = IN_FRAME;
 }
 
+/* A 128-bit register is a pair of 64-bit ones, so what only moves it moves that pair. */
+static void split_wide(struct ptx_instruction *in)
+{
+    const bool moves = in->opcode == PTX_MOV && ptx_length(in, 0) == 2 && ptx_length(in, 1) == 2;
+    if (in->types[0] == TYPE_B128 && (moves || in->opcode == PTX_LD || in->opcode == PTX_ST)) {
+        in->types[0] = TYPE_B64;
+        ptx_add_modifier(in, MOD_V2);
+    }
+}
+
 bool parse_instruction(struct parser *parser)
 {
     struct ptx_instruction in = {.line = parser->token.line, .source_line = parser->source_line};
@@ -329,6 +367,7 @@ bool parse_instruction(struct parser *parser)
     else if (!(in.opcode == PTX_CALL ? take_call(parser, &in) : take_operands(parser, &in)))
         return false;
     settle_space(parser, &in);
+    split_wide(&in);
     in.values =
         arena_copy(&parser->module->arena, parser->values, parser->value_count * sizeof *in.values);
     return parser_expect(parser, ";") &&

@@ -11,6 +11,7 @@ struct symbol {
     struct ptx_value value;
     uint64_t range; /* for `%r<100>`, the 100 */
     uint8_t bits, space;
+    uint8_t elements; /* of a register; those of a vector have consecutive numbers */
     bool numbered;
     ARRAY(struct token) targets; /* of a .branchtargets label */
 };
@@ -48,6 +49,7 @@ struct parser {
     unsigned value_count;
 
     uint8_t symbol_space; /* of the last variable that it named */
+    uint8_t elements;     /* of the last symbol */
 
     /* Source positions. A function's lines count in one file: the one in which it starts. */
     ARRAY(struct source_file) files;
@@ -79,6 +81,9 @@ struct symbol *symbol_declare(struct parser *parser, const struct token *name, b
 struct symbol *symbol_find(struct parser *parser, uint32_t scope, const struct token *name);
 bool symbol_use(struct parser *parser, struct symbol *symbol, struct ptx_value *value);
 bool register_create(struct parser *parser, unsigned bits, struct ptx_value *value);
+
+/* expression.c */
+bool parse_expression(struct parser *parser, uint64_t *bits);
 
 /* operands.c */
 bool parse_instruction(struct parser *parser);
