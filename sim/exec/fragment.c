@@ -1,7 +1,5 @@
 #include "exec/fragment.h"
 
-#include <math.h>
-
 struct fragment fragment_of(const struct ptx_instruction *in, enum matrix_role role,
                             enum ptx_type type)
 {
@@ -68,19 +66,6 @@ void fragment_read(struct warp_state *warp, const struct node *node, unsigned op
     }
 }
 
-/* An fp32 sum has already been cut to fit, unless it is out of range. */
-static inline uint64_t encode_sum(const struct ptx_instruction *in, enum ptx_type type,
-                                  double value)
-{
-    if (type == TYPE_F32 && (value == 0 || fabs(value) >= 0x1p-126))
-        return bits_of_float((float)value);
-    if (ptx_types[type].is_float)
-        return number_encode(ptx_types[type].format, value,
-                             type == TYPE_F32 ? ROUND_ZERO : ROUND_NEAREST);
-    return ptx_has(in, MOD_SATFINITE) ? number_encode(NUMBER_INT32, value, ROUND_ZERO)
-                                      : (uint64_t)(int64_t)value;
-}
-
 void fragment_write(struct warp_state *warp, const struct node *node,
                     const struct fragment *fragment, const double *values)
 {
@@ -91,7 +76,7 @@ void fragment_write(struct warp_state *warp, const struct node *node,
         const double *from = &values[(size_t)corner.row * fragment->columns + corner.column];
         EACH_LANE (lane) {
             const double value = from[lane / 4 * fragment->columns + lane % 4 * fragment->run];
-            to[lane] = (shift ? to[lane] : 0) | encode_sum(node->in, fragment->type, value)
+            to[lane] = (shift ? to[lane] : 0) | sum_encode(node->in, fragment->type, value)
                                                     << shift;
         }
     }

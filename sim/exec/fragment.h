@@ -6,6 +6,8 @@
 #ifndef GPUSIM_EXEC_FRAGMENT_H
 #define GPUSIM_EXEC_FRAGMENT_H
 
+#include <math.h>
+
 #include "exec/warp.h"
 
 enum matrix_role { ROLE_A, ROLE_B, ROLE_C };
@@ -41,11 +43,29 @@ void fragment_read(struct warp_state *warp, const struct node *node, unsigned op
 void fragment_write(struct warp_state *warp, const struct node *node,
                     const struct fragment *fragment, const double *values);
 
+/* An fp32 sum has already been cut to fit, unless it is out of range. */
+static inline uint64_t sum_encode(const struct ptx_instruction *in, enum ptx_type type,
+                                  double value)
+{
+    if (type == TYPE_F32 && (value == 0 || fabs(value) >= 0x1p-126))
+        return bits_of_float((float)value);
+    if (ptx_types[type].is_float)
+        return number_encode(ptx_types[type].format, value,
+                             type == TYPE_F32 ? ROUND_ZERO : ROUND_NEAREST);
+    return ptx_has(in, MOD_SATFINITE) ? number_encode(NUMBER_INT32, value, ROUND_ZERO)
+                                      : (uint64_t)(int64_t)value;
+}
+
 /* Decodes `count` raw elements of a matrix type in place of a call for each. */
 void elements_decode(enum ptx_type type, const uint64_t *raw, size_t count, double *values);
 
 /* Whether the whole warp is here. If not, it has begun to wait, or has faulted. */
 bool warp_is_whole(struct warp_state *warp, const struct node *node, uint32_t mask);
+
+/* quad_pairs.c. The product has its shape and types. */
+bool is_in_quad_pairs(const struct ptx_instruction *in);
+void multiply_in_quad_pairs(struct warp_state *warp, const struct node *node,
+                            struct product *product);
 
 /* matrix_moves.c */
 handler load_matrices, store_matrices, transpose_matrix, move_fragment;

@@ -80,6 +80,10 @@ static void multiply(struct warp_state *warp, const struct node *node, uint32_t 
     struct product *product = begin(warp, &operands);
     if (!product)
         return;
+    if (is_in_quad_pairs(node->in)) {
+        multiply_in_quad_pairs(warp, node, product);
+        return;
+    }
     fragment_read(warp, node, 1, &operands.a, product->a, product->k, 1);
     fragment_read(warp, node, 2, &operands.b, product->b, 1, product->n);
     fragment_read(warp, node, 3, &operands.c, product->c, product->n, 1);
@@ -178,6 +182,8 @@ static void multiply_async(struct warp_state *warp, const struct node *node, uin
 
 static bool is_supported(const struct ptx_instruction *in)
 {
+    if (is_in_quad_pairs(in))
+        return true;
     const struct operands all = operands_of(in);
     const size_t m = all.a.rows, n = all.b.rows, k = all.a.columns;
     const bool is_float = ptx_types[all.a.type].is_float;
