@@ -11,9 +11,9 @@ static uint64_t real_result(const struct ptx_instruction *in, enum number_type f
     double values[] = {number_decode(format, old_bits), number_decode(format, bits)};
     for (size_t i = 0; flushes && i < COUNT_OF(values); i++)
         values[i] = fabs(values[i]) < 0x1p-126 ? copysign(0, values[i]) : values[i];
-    double value = operation == MOD_MIN   ? fmin(values[0], values[1])
-                   : operation == MOD_MAX ? fmax(values[0], values[1])
-                                          : values[0] + values[1];
+    double value = operation == MOD_MIN || operation == MOD_MAX
+                       ? real_extreme(in, values[0], values[1])
+                       : values[0] + values[1];
     return number_encode(format, flushes && fabs(value) < 0x1p-126 ? copysign(0, value) : value,
                          ROUND_NEAREST);
 }

@@ -34,6 +34,21 @@ ROW_FUNCTION(logic_table, look_up(d, a, b, c))
 ROW_FUNCTION(shift_left, a << (b & 63) & in_range(b))
 ROW_FUNCTION(shift_right, shifted_right(node, a, b))
 
+/* lop3 may also say whether its result is 0, joined with another predicate. */
+static void look_up_and_test(struct warp_state *warp, const struct node *node, uint32_t mask)
+{
+    row values, flags;
+    logic_table(node, values, source(warp, node, 1, 0), source(warp, node, 2, 0),
+                source(warp, node, 3, 0), source(warp, node, 4, 0));
+    const uint64_t *other = source(warp, node, 5, 0);
+    EACH_LANE (lane) {
+        const bool is_set = (uint32_t)values[lane] != 0;
+        flags[lane] = ptx_has(node->in, MOD_AND) ? is_set & other[lane] : is_set | other[lane];
+    }
+    blend_row(result(warp, node, 0), values, mask);
+    blend_row(result(warp, node, 1), flags, mask);
+}
+
 static unsigned width_of(const struct node *node)
 {
     return ptx_types[node->in->types[0]].bits;
@@ -149,6 +164,8 @@ void prepare_bits(struct node *node)
         [PTX_BFIND] = find_top,     [PTX_FNS] = find_nth,    [PTX_BREV] = reverse,
         [PTX_BFE] = extract,        [PTX_BFI] = insert,      [PTX_BMSK] = make_mask,
         [PTX_SZEXT] = extend_field, [PTX_PRMT] = permute};
+    if (node->in->opcode == PTX_LOP3 && ptx_result_count(node->in) == 2)
+        node->run = look_up_and_test;
     if (node->in->types[0] == TYPE_NONE || ptx_result_count(node->in) != 1)
         return;
     node->compute = rows[node->in->opcode];

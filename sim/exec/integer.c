@@ -132,7 +132,8 @@ void prepare_integer(struct node *node)
     const struct ptx_instruction *in = node->in;
     const struct ptx_type_info *type = &ptx_types[in->types[0]];
     const bool is_plain = type->parts == 1 && !ptx_has(in, MOD_SAT) && !ptx_has(in, MOD_RELU);
-    if (in->types[0] <= TYPE_B1)
+    const bool picks = in->opcode == PTX_MIN || in->opcode == PTX_MAX;
+    if (in->types[0] <= TYPE_B1 || (picks && in->operand_count > 3))
         return;
     if (ptx_has(in, MOD_CC) || ptx_is(in, CARRIES))
         node->run = add_with_carry;

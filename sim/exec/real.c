@@ -55,18 +55,20 @@ uint64_t real_finish(const struct node *node, enum number_type format, double va
 }
 
 /* A NaN loses to a number, unless the instruction says otherwise, and -0 is less than +0. */
-static double extreme(const struct ptx_instruction *in, double a, double b)
+double real_extreme(const struct ptx_instruction *in, double a, double b)
 {
     if (isnan(a) || isnan(b)) {
         if (ptx_has(in, MOD_PASS_NAN) || (isnan(a) && isnan(b)))
             return NAN;
     }
-    const bool flips = !signbit(a) != !signbit(b), by_size = ptx_has(in, MOD_XORSIGN);
+    const bool flips = ptx_has(in, MOD_XORSIGN) && !signbit(a) != !signbit(b);
+    const bool by_size = ptx_has(in, MOD_ABS),
+               least = in->opcode == PTX_MIN || ptx_has(in, MOD_MIN);
     a = by_size ? fabs(a) : a;
     b = by_size ? fabs(b) : b;
     const bool a_is_less = a == b ? signbit(a) != 0 : a < b;
-    const double chosen = isnan(a) ? b : isnan(b) || a_is_less == (in->opcode == PTX_MIN) ? a : b;
-    return by_size && flips ? -chosen : chosen;
+    const double chosen = isnan(a) ? b : isnan(b) || a_is_less == least ? a : b;
+    return flips ? -chosen : chosen;
 }
 
 static double special_function(enum ptx_opcode opcode, double a)
@@ -95,7 +97,8 @@ static double evaluate(const struct node *node, double a, double b, double c, bo
         return a / b;
     case PTX_MIN:
     case PTX_MAX:
-        return extreme(in, a, b);
+        a = real_extreme(in, a, b);
+        return in->operand_count > 3 ? real_extreme(in, a, c) : a;
     default:
         return special_function(in->opcode, a);
     }
@@ -124,6 +127,12 @@ LANE_FUNCTION(directed_double)
     values[0] = evaluate(node, values[0], values[1], values[2], true);
     fesetround(FE_TONEAREST);
     return bits_of_double(values[0]);
+}
+
+/* The first guesses at a double's reciprocal and root read and write only 32 bits. */
+LANE_FUNCTION(upper_words)
+{
+    return any_format(node, a & ~low_bits(32), 0, 0, 0) & ~low_bits(32);
 }
 
 LANE_FUNCTION(change_sign)
@@ -189,6 +198,9 @@ ROW_FUNCTION(subtract_single, single_bits(node, F(a) - F(b)))
 ROW_FUNCTION(multiply_single, single_bits(node, F(a) * F(b)))
 ROW_FUNCTION(fuse_single, single_bits(node, fmaf(F(a), F(b), F(c))))
 ROW_FUNCTION(divide_single, single_bits(node, F(a) / F(b)))
+/* div.approx multiplies by a reciprocal, which is 0 if it would be subnormal. */
+ROW_FUNCTION(divide_roughly,
+             single_bits(node, F(a) / (fabsf(F(b)) > 0x1p126F ? F(b) * INFINITY : F(b))))
 ROW_FUNCTION(invert_single, single_bits(node, 1 / F(a)))
 ROW_FUNCTION(power_single, single_bits(node, exp2f(F(a))))
 ROW_FUNCTION(least_single, single_extreme(node, a, b, true))
@@ -219,15 +231,19 @@ void prepare_real(struct node *node)
     const struct ptx_instruction *in = node->in;
     const enum ptx_opcode opcode = in->opcode;
     const bool is_double = in->types[0] == TYPE_F64;
+    const bool picks = opcode == PTX_MIN || opcode == PTX_MAX;
     node->rounding = (uint8_t)rounding_of(in);
     const bool is_plain = node->rounding == ROUND_NEAREST && !ptx_has(in, MOD_PASS_NAN) &&
-                          !ptx_has(in, MOD_XORSIGN) &&
+                          !ptx_has(in, MOD_ABS) && !(picks && in->operand_count > 3) &&
                           ptx_choice(in, MOD_SAT, MOD_RELU) == MOD_COUNT;
     if (in->types[1] || (opcode > PTX_FMA && opcode < PTX_ABS && opcode != PTX_DIV))
         return;
     if (is_plain && (is_double || in->types[0] == TYPE_F32) && quick[opcode][is_double]) {
-        node->compute = quick[opcode][is_double];
+        const bool is_rough = opcode == PTX_DIV && ptx_has(in, MOD_APPROX);
+        node->compute = is_rough ? divide_roughly : quick[opcode][is_double];
         node->mask = ptx_has(in, MOD_FTZ) ? SINGLE_NAN : 0;
+    } else if (is_double && ptx_has(in, MOD_APPROX) && ptx_has(in, MOD_FTZ)) {
+        node_each_lane(node, upper_words);
     } else if (opcode == PTX_COPYSIGN) {
         node->compute = copy_sign;
     } else if (opcode == PTX_TESTP) {

@@ -265,6 +265,7 @@ uint64_t library_call(struct warp_state *warp, const struct node *node, unsigned
 /* real.c */
 enum rounding rounding_of(const struct ptx_instruction *in);
 double sum_for_rounding(double a, double b, enum rounding rounding);
+double real_extreme(const struct ptx_instruction *in, double a, double b);
 uint64_t real_finish(const struct node *node, enum number_type format, double value);
 double real_operand(const struct node *node, enum number_type format, uint64_t bits);
 
