@@ -146,7 +146,7 @@ def compare(name, theirs, ours, show):
     our_loop, _ = hot_loop(ours)
     # Where one side unrolled further, compare equal amounts of work.
     ratio = work(their_loop, pattern) / max(work(our_loop, pattern), 1)
-    scale = min((0.125, 0.25, 0.5, 1, 2, 4, 8), key=lambda s: max(s / ratio, ratio / s))
+    scale = min((2**power for power in range(-6, 7)), key=lambda s: max(s / ratio, ratio / s))
     scale = 1 if pattern is WORK[-1] else scale  # multiplies are too loose a measure for that
     errors = len(our_loop) * scale / len(their_loop) - 1, ours.registers / theirs.registers - 1
     within = abs(errors[0]) <= COUNT_TOLERANCE, abs(errors[1]) <= REGISTER_TOLERANCE

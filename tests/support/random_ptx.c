@@ -225,7 +225,11 @@ static void write_loop(struct writer *w)
     say_register(w, 0);
     say(w, ", %u;\nadd.s32 r%u, r%u, 1;\nmov.b32 r%u, %u;\n", w->depth ? 7 : 15, next, next,
         counter, forms[form].start);
-    say(w, "mad.lo.s32 r%u, r%u, %d, r%u;\n", bound, next, forms[form].step, counter);
+    if (below(w, 3))
+        say(w, "mad.lo.s32 r%u, r%u, %d, r%u;\n", bound, next, forms[form].step, counter);
+    else
+        say(w, "mov.b32 r%u, %u;\n", bound,
+            forms[form].start + (1 + below(w, 6)) * (unsigned)forms[form].step);
     if (shape == 0)
         branch_sometimes(w, 'M', label); /* a second way in */
     say(w, "L%u:\nmad.lo.s32 r0, r0, 3, r%u;\n", label, counter);

@@ -1,6 +1,6 @@
 /*
- * Unrolls a small counted loop. A longer copy runs while enough iterations remain, and the loop as
- * it was does the rest:
+ * Unrolls counted loops: wholly, if the count is a small constant. Otherwise a longer copy runs
+ * while enough iterations remain, and the loop as it was does the rest:
  *
  *     top:   limit = bound - margin;  if anything may wrap, or counter >= limit, go to rest
  *     long:  the body, several times;  if counter < limit, go to long
@@ -10,8 +10,16 @@
  */
 #include "ptx/lower/lowering.h"
 
-/* A longer loop is worth it if more global loads can then be in flight. */
-enum { FACTOR = 4, MOST_INSTRUCTIONS = 24, MOST_WITH_LOAD = 44, LARGEST_STEP = 1 << 20 };
+/* Counts of instructions, about as ptxas 13.0 has them. */
+enum {
+    FACTOR = 4,
+    MOST_INSTRUCTIONS = 24, /* in a body that is repeated */
+    MOST_WITH_LOAD = 44,    /* the same, if more global loads can then be in flight */
+    MOST_FLATTENED = 640,   /* in all the iterations of a loop that is done away with */
+    MOST_OVERLAPPED = 2800,
+};
+
+enum { LONGEST_BODY = 256, LONGEST_SEARCH = 4096, MOST_ADDED = 1 << 15, LARGEST_STEP = 1 << 20 };
 
 /* A value in a loop: what `base` held as the iteration began, plus `offset` and `addend`. */
 struct linear {
@@ -21,6 +29,8 @@ struct linear {
 
 struct counted_loop {
     const struct flow_block *block;
+    const struct ptx_instruction *test;
+    bool is_mirrored; /* the test has the bound first */
     struct linear tested;
     struct ptx_value bound;
     int64_t step;
@@ -73,26 +83,33 @@ static bool trace(const struct lowering *l, const struct flow_block *block, stru
     return bits == 32 || bits == 64;
 }
 
-/* Lanes may leave a loop at different times, so it must hold nothing that they do together. */
-static bool is_small_and_simple(const struct lowering *l, uint32_t b)
+/* What a loop of one block holds. */
+struct body {
+    uint32_t length, multiply_adds;
+    bool loads_global, loads_shared;
+    bool is_private; /* the lanes do nothing together, so they may go round at their own pace */
+};
+
+static bool read_body(const struct lowering *l, const struct flow_block *block, struct body *body)
 {
-    const struct flow_block *block = &l->flow.blocks[b];
     const struct ptx_instruction *label = instruction(l, block->first);
     const struct ptx_instruction *branch = instruction(l, block->end - 1);
+    *body = (struct body){.length = block->end - block->first, .is_private = true};
     if (label->opcode != PTX_LABEL || branch->opcode != PTX_BRA || !branch->guard.kind ||
-        !same_value(label->values[0], ptx_value(branch, 0, 0)) ||
-        block->end - block->first > MOST_WITH_LOAD || ptx_has(label, MOD_NOUNROLL) ||
-        ptx_has(label, MOD_SPINS) || ptx_has(label, MOD_YIELDS))
+        !same_value(label->values[0], ptx_value(branch, 0, 0)) || body->length > LONGEST_BODY ||
+        ptx_has(label, MOD_NOUNROLL) || ptx_has(label, MOD_SPINS) || ptx_has(label, MOD_YIELDS))
         return false;
-    bool is_small = block->end - block->first <= MOST_INSTRUCTIONS;
     for (const struct ptx_instruction *in = label + 1; in < branch; in++) {
-        is_small = is_small || loads_global(in);
         const bool is_access = in->opcode == PTX_LD || in->opcode == PTX_ST;
-        if (in->opcode == PTX_DIV || in->opcode == PTX_REM || ptx_has(in, MOD_POLLS) ||
-            ptx_has(in, MOD_SIGNALS) || (is_access ? ptx_is_ordered(in) : !is_pure(in)))
+        if (in->opcode == PTX_DIV || in->opcode == PTX_REM || in->opcode == PTX_CALL ||
+            ptx_has(in, MOD_POLLS) || ptx_has(in, MOD_SIGNALS))
             return false;
+        body->multiply_adds += in->opcode == PTX_FMA;
+        body->loads_global |= loads_global(in);
+        body->loads_shared |= in->opcode == PTX_LD && in->spaces[0] == IN_SHARED;
+        body->is_private &= is_access ? !ptx_is_ordered(in) : is_pure(in);
     }
-    return is_small;
+    return true;
 }
 
 static bool find_counter(const struct lowering *l, const struct flow_block *block,
@@ -113,6 +130,8 @@ static bool find_counter(const struct lowering *l, const struct flow_block *bloc
     const struct ptx_type_info *type = &ptx_types[test->types[0]];
     struct linear next;
     loop->block = block;
+    loop->test = test;
+    loop->is_mirrored = swap;
     loop->bound = test->values[swap ? 1 : 2];
     if (!is_invariant(l, block, loop->bound) ||
         !trace(l, block, test->values[swap ? 2 : 1], at, &loop->tested) ||
@@ -199,12 +218,10 @@ static void unroll(struct lowering *l, const struct counted_loop *loop)
     /* The last test is made again from the counter, so that the long loop need not make it. */
     const struct ptx_value last = compute(
         l, loop, PTX_ADD, counter, constant_value((uint64_t)(loop->tested.offset - loop->step)));
-    const struct ptx_instruction *test =
-        instruction(l, writer_before(l, loop->block, goes_on, loop->block->end));
-    const bool swap = is_invariant(l, loop->block, test->values[1]);
+    const bool swap = loop->is_mirrored;
     struct ptx_value again = compute(l, loop, PTX_SETP, swap ? bound : last, swap ? last : bound);
     struct ptx_instruction *copy = &l->draft.items[l->draft.count - 1];
-    memcpy(copy->modifiers, test->modifiers, sizeof copy->modifiers);
+    memcpy(copy->modifiers, loop->test->modifiers, sizeof copy->modifiers);
     again.negated = goes_on.negated;
     branch_if(l, loop, again, false, labels[DONE]);
 
@@ -214,17 +231,61 @@ static void unroll(struct lowering *l, const struct counted_loop *loop)
     add_to_draft(l, loop, PTX_LABEL, 1, &labels[DONE]);
 }
 
+/* The number of iterations, if the code just before sets the counter to a constant; or else 0. */
+static uint32_t count_trips(const struct lowering *l, const struct counted_loop *loop,
+                            uint32_t most)
+{
+    const struct flow_block *block = loop->block, *before = block - (block != l->flow.blocks);
+    if (block->predecessor_count != 2 || &l->flow.blocks[block->predecessors[0]] != before ||
+        before == block || loop->bound.kind != VALUE_CONSTANT || loop->tested.addend.kind ||
+        before->end - before->first > LONGEST_SEARCH)
+        return 0;
+    const uint32_t at = writer_before(l, before, loop->tested.base, before->end);
+    const struct ptx_instruction *start = at == NOWHERE ? NULL : instruction(l, at);
+    if (!start || start->opcode != PTX_MOV || start->guard.kind || !is_plain_integer(l, start) ||
+        start->values[1].kind != VALUE_CONSTANT)
+        return 0;
+    struct ptx_instruction test = *loop->test;
+    struct ptx_value values[] = {test.values[0], loop->bound, loop->bound}, passed;
+    test.values = values;
+    for (uint32_t trips = 1; trips <= most; trips++) {
+        values[loop->is_mirrored ? 2 : 1].constant =
+            start->values[1].constant + (uint64_t)(loop->tested.offset + (trips - 1) * loop->step);
+        if (reduces_to(l, &test, &passed) &&
+            passed.constant == instruction(l, block->end - 1)->guard.negated)
+            return trips;
+    }
+    return 0;
+}
+
+/* Before Hopper, ptxas goes much further to overlap shared loads with the arithmetic on them. */
+static uint32_t most_trips(const struct lowering *l, const struct body *body)
+{
+    if (l->program->module->target < 90 && body->loads_shared &&
+        2 * body->multiply_adds > body->length)
+        return MOST_OVERLAPPED / body->length;
+    return body->length <= MOST_WITH_LOAD ? MOST_FLATTENED / body->length : 0;
+}
+
 bool unroll_loops(struct lowering *l)
 {
     uint32_t copied = 0;
-    for (uint32_t b = 0; b < l->flow.block_count; b++) {
+    for (uint32_t b = 0; b < l->flow.block_count && l->draft.count < copied + MOST_ADDED; b++) {
         const struct flow_block *block = &l->flow.blocks[b];
         struct counted_loop loop;
-        if (!is_small_and_simple(l, b) || !find_counter(l, block, &loop))
+        struct body body;
+        if (!read_body(l, block, &body) || !find_counter(l, block, &loop))
             continue;
-        for (; copied < block->first; copied++)
+        const uint32_t trips = count_trips(l, &loop, most_trips(l, &body));
+        if (!trips && (!body.is_private ||
+                       body.length > (body.loads_global ? MOST_WITH_LOAD : MOST_INSTRUCTIONS)))
+            continue;
+        for (; copied < block->first + (trips != 0); copied++)
             PUSH(l, &l->draft, *instruction(l, copied));
-        unroll(l, &loop);
+        for (uint32_t i = 0; i < trips; i++)
+            copy_body(l, &loop);
+        if (!trips)
+            unroll(l, &loop);
         copied = block->end;
     }
     if (!copied)
@@ -232,5 +293,6 @@ bool unroll_loops(struct lowering *l)
     for (; copied < l->function->code.count; copied++)
         PUSH(l, &l->draft, *instruction(l, copied));
     adopt_draft(l);
+    tidy_branches(l);
     return true;
 }
