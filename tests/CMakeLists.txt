@@ -41,5 +41,7 @@ if(GPUSIM_SANITIZE MATCHES fuzzer-no-link)
   target_link_libraries(fuzz PRIVATE test_support -fsanitize=fuzzer)
 endif()
 
+target_compile_definitions(test_lower
+                           PRIVATE LOWERING_PTX="${CMAKE_CURRENT_SOURCE_DIR}/bench/lowering.ptx")
 add_executable(list_ops bench/list_ops.c)
 target_link_libraries(list_ops PRIVATE test_support)
