@@ -180,8 +180,8 @@ static void instructions_fold_move_and_merge(void **state)
         {"atom.global.add.u32 r2, [d0], r0; ld.global.u32 r3, [d0];", "RED.E"},
         {"@p0 bra L; st.global.u32 [d0], r0; L: bar.sync 0;", "STG.E BAR.SYNC"},
         {"@p0 bra L; bar.sync 0; L: ret;", "EXIT BAR.SYNC EXIT"},
-        {"add.s32 r2, r1, 9; add.s32 r3, r2, r0; ld.shared.u32 r4, [r3]; st.global.u32 [d0], r4;",
-         "UIADD3 LDS STG.E"},
+        {"and.b32 r2, r1, 8; add.s32 r3, r2, r0; ld.shared.u32 r4, [r3]; st.global.u32 [d0], r4;",
+         "ULOP3 LDS STG.E"},
         /* Only an aligned pair merges. */
         {"shl.b32 r2, r0, 3; ld.shared.u32 r3, [r2]; ld.shared.u32 r4, [r2 + 4]; st.global.v2.u32 "
          "[d0], {r3, r4};",

@@ -147,6 +147,15 @@ static const char *const patterns[] = {
     "add.f32 $F, $f, $f",
     "mul.f32 $F, $f, $f",
     "neg.f32 $F, $f",
+    "mov.b32 r$0, $r; add.s32 r$1, r$0, $c; mul.wide.s32 d$2, r$0, 4; mul.wide.s32 d$3, r$1, 4; "
+    "xor.b64 $D, d$2, d$3",
+    "and.b32 r$0, $r, 15; and.b32 r$1, $r, 15; add.s32 r$2, r$0, r$1; or.b32 r$3, r$2, 16; "
+    "mad.lo.s32 r1, r1, 3, r$3",
+    "@p0 mov.b32 r2, r3; not.pred p0, p0; @p0 add.s32 r4, r2, 1",
+    "st.global.u32 [walk + 4], $r; xor.b64 walk, walk, 4; ld.global.u32 $R, [walk]",
+    "mov.b32 r$0, 0; P$0: .pragma \"nounroll\"; setp.ne.s32 p$0, r$0, 0; mad.lo.s32 r$1, r$0, 7, "
+    "$r; @p$0 add.s32 r1, r1, r$2; mov.b32 r$2, r$1; add.s32 r$0, r$0, 1; setp.lt.s32 p$1, r$0, 3; "
+    "@p$1 bra P$0",
     "add.cc.u32 r$0, $r, $r; addc.u32 $R, r$0, $r",
     "and.b32 r$0, $r, 48; or.b32 r$1, r$0, $o; add.s32 r$2, r$1, $c; mul.wide.s32 $D, r$2, 4",
     "ld.global.u32 $R, [own + $o]",
@@ -277,11 +286,12 @@ void write_random_kernel(FILE *out, uint64_t seed, unsigned length)
     const unsigned most = 8 * length + 64;
     say(&w,
         ".version 8.0\n.target sm_%u\n.address_size 64\n.visible .entry k(.param .u64 buffer) {\n"
-        ".shared .align 16 .b8 all[%u];\n.reg .b32 r<%u>, tile, members;\n.reg .b64 d<%u>, own;\n"
+        ".shared .align 16 .b8 all[%u];\n.reg .b32 r<%u>, tile, members;\n.reg .b64 d<%u>, own, "
+        "walk;\n"
         ".reg .f32 f<%u>;\n.reg .pred p<%u>;\n"
         "ld.param.u64 d0, [buffer];\ncvta.to.global.u64 d1, d0;\nmov.u32 r0, %%tid.x;\n"
         "mad.wide.u32 own, r0, %u, d1;\nmov.u32 r1, all;\nmad.lo.s32 tile, r0, %u, r1;\n"
-        "setp.lt.u32 p0, r0, 32;\nselp.b32 members, -1, %u, p0;\n",
+        "mov.b64 walk, own;\nsetp.lt.u32 p0, r0, 32;\nselp.b32 members, -1, %u, p0;\n",
         seed % 2 ? 80 : 90, RANDOM_THREADS * SHARED_BYTES, most, most, most, most,
         RANDOM_THREAD_BYTES, SHARED_BYTES, (1U << (RANDOM_THREADS - 32)) - 1);
     for (unsigned i = 0; i < SHARED_BYTES; i += 16)
