@@ -261,10 +261,10 @@ static void select_copy(struct lowering *l, const struct ptx_instruction *in)
         if (l->optimise && (~zero_bits(l, choice) & (width - 1)))
             from = mark_short_copy(l, from, size);
     }
-    /* ptxas lets the shared loads from before a barrier drain with three that do nothing. */
-    for (unsigned i = 0; l->follows_barrier && i < 3; i++)
+    /* ptxas lets earlier shared loads drain, with three that do nothing. */
+    for (unsigned i = 0; l->needs_drain && l->optimise && i < 3; i++)
         begin_op(l, OP_NOP, "LDS.NOP");
-    l->follows_barrier = false;
+    l->needs_drain = false;
     struct op *op = begin_op(l, OP_COPY_ASYNC, bypasses_l1(in) ? "LDGSTS.E.BYPASS" : "LDGSTS.E");
     set_width(op, SPACE_GLOBAL, width);
     op->flags = bypasses_l1(in) ? OP_BYPASS_L1 : 0;
@@ -300,6 +300,8 @@ static void select_bulk(struct lowering *l, const struct ptx_instruction *in)
 
 bool select_access(struct lowering *l, const struct ptx_instruction *in)
 {
+    l->needs_drain |=
+        in->opcode == PTX_LDMATRIX || (in->opcode == PTX_LD && in->spaces[0] == IN_SHARED);
     if (in->opcode >= PTX_LD && in->opcode <= PTX_RED_ASYNC)
         select_ordinary(l, in);
     else if (in->opcode == PTX_CP_ASYNC)

@@ -75,7 +75,7 @@ static void select_barrier(struct lowering *l, const struct ptx_instruction *in)
                                reduces ? "BAR.RED"
                                : waits ? "BAR.SYNC"
                                        : "BAR.ARV");
-    l->follows_barrier = l->optimise;
+    l->needs_drain = true;
     op->arg[0] = constant_up_to(number, BARRIER_COUNT - 1);
     op->arg[1] = constant_up_to(threads, MOST_THREADS);
     carry_value_of(op, number);

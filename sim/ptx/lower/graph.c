@@ -17,9 +17,9 @@ struct builder {
     struct graph *graph;
     struct use *uses; /* the resources, then the virtual registers, and then the words */
     uint32_t first_word, block, at;
-    uint32_t *last_edge_to, *last_reader;   /* 1 + a node, for each node and for each value */
-    uint32_t *previous_store, *base_writer; /* for each global access */
-    bool *is_accumulator;                   /* for each register: of a wgmma */
+    uint32_t *last_edge_to, *last_reader; /* 1 + a node, for each node and for each value */
+    uint32_t *previous_store;             /* for each global access */
+    bool *is_accumulator;                 /* for each register: of a wgmma */
 };
 
 static struct use *use_of(struct builder *b, uint32_t index)
@@ -67,14 +67,14 @@ static void note_write(struct builder *b, uint32_t index)
     use->readers = 0;
 }
 
-/* Accesses at different offsets from one value of one register cannot meet. */
+/* Different offsets from one register cannot meet. A write to it in between keeps them in order. */
 static bool are_apart(const struct builder *b, uint32_t load, uint32_t store)
 {
     const struct ptx_instruction *in = instruction(b->l, load), *out = instruction(b->l, store);
     const struct ptx_value from = ptx_value(in, 1, 0), to = ptx_value(out, 0, 0);
     if (out->opcode != PTX_ST || out->spaces[0] != IN_GLOBAL || ptx_is_ordered(out) ||
         ptx_has(out, MOD_SIGNALS) || from.kind != VALUE_REGISTER || to.kind != VALUE_REGISTER ||
-        from.number != to.number || b->base_writer[load] != b->base_writer[store])
+        from.number != to.number)
         return false;
     const int64_t ahead = (int64_t)(from.constant - to.constant);
     return ahead >= (int64_t)(ptx_length(out, 1) * divide_up(ptx_types[out->types[0]].bits, 8)) ||
@@ -95,9 +95,7 @@ static void order_global_load(struct builder *b)
 static void order_access(struct builder *b, const struct ptx_instruction *in, bool writes)
 {
     const enum ptx_space space = in->spaces[0];
-    const struct ptx_value base = ptx_value(in, !writes, 0);
-    if (base.kind == VALUE_REGISTER)
-        b->base_writer[b->at] = use_of(b, RESOURCE_COUNT + base.number)->writer;
+
     b->previous_store[b->at] = use_of(b, GLOBAL)->writer;
     note_read(b, BARRIERS);
     if (in->opcode == PTX_LD && space == IN_GLOBAL) {
@@ -208,12 +206,17 @@ static void order_words(struct builder *b, const struct machine_op *op)
 /* A compiler's rough idea of any GPU: the simulated one's config is not known here. */
 static void add_cost(struct node *node, const struct op *op)
 {
-    enum { ALU = 5, SHORT = 32, LONG = 600, MATRIX_CYCLES = 16 };
+    enum { ALU = 5, SHORT = 32, WIDE = 48, LONG = 600, MATRIX_CYCLES = 16 };
     const bool is_far = op->space == SPACE_GLOBAL || op->space == SPACE_LOCAL;
     const bool is_short = op->space || op->kind == OP_SFU || op->kind == OP_SHUFFLE ||
                           op->kind == OP_CONSTANT || op->kind == OP_MATRIX;
     node->cycles += op->kind == OP_MATRIX ? MATRIX_CYCLES : op->kind == OP_FP32 ? 1 : 2;
-    node->latency = op->kind == OP_MATRIX_ASYNC ? 0 : is_far ? LONG : is_short ? SHORT : ALU;
+    node->latency = op->kind == OP_MATRIX_ASYNC    ? 0
+                    : is_far                       ? LONG
+                    : op->space && op->width == 16 ? WIDE
+                    : is_short                     ? SHORT
+                                                   : ALU;
+    node->loads |= op->kind == OP_LOAD;
     node->can_wait = node->can_wait && !is_far && !op->flops && !op_is_matrix(op);
 }
 
@@ -248,7 +251,7 @@ void build_graph(struct lowering *l, struct graph *graph)
                         .last_edge_to = TAKE(l, uint32_t, count),
                         .last_reader = TAKE(l, uint32_t, most_values),
                         .previous_store = TAKE(l, uint32_t, count),
-                        .base_writer = TAKE(l, uint32_t, count),
+
                         .is_accumulator = TAKE(l, bool, registers)};
     l->links.count = l->edges.count = 0;
     for (const struct ptx_instruction *in = l->function->code.items;

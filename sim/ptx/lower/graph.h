@@ -10,7 +10,8 @@ struct node {
     uint32_t first_value, value_count; /* that it makes */
     uint32_t cycles, latency;          /* to issue it, and then until its results are there */
     bool is_pinned;                    /* it acts or waits, so it is not worth doing early */
-    bool can_wait;                     /* it is quick, so it may as well be done when needed */
+    bool loads;
+    bool can_wait; /* it is quick, so it may as well be done when needed */
 };
 
 /* The register files that the scheduler keeps from filling up. */

@@ -101,7 +101,7 @@ struct lowering {
     uint32_t at;          /* the instruction that they are for */
     uint32_t first_spare; /* the first word that is no virtual register's */
     struct table steps;   /* of recipes: what one computes -> its block and its first result */
-    bool follows_barrier; /* with no cp.async since */
+    bool needs_drain;     /* there has been a shared load or a barrier since the last cp.async */
     bool *has_folded;     /* for each instruction: whether it does another's work too */
     ARRAY(struct link) live, links;
     ARRAY(struct edge) edges;

@@ -116,8 +116,14 @@ static void pull(struct scheduler *s, uint32_t wanted, uint32_t *place, struct p
     }
 }
 
-/* Keeps the code's order, or else puts off whatever only takes up a register. Returns the peak. */
-static int32_t order_block(struct scheduler *s, uint32_t b, bool puts_off)
+/*
+ * Which of the quick instructions that only take up a register are put off until they are needed.
+ * A programmer who starts a load early means it, so the first policy that fits is the best.
+ */
+enum policy { LOADS_STAY, AS_WRITTEN, ALL_WAIT, POLICY_COUNT };
+
+/* Returns the most general registers that are in use at once. */
+static int32_t order_block(struct scheduler *s, uint32_t b, enum policy policy)
 {
     const struct flow_block *block = &s->l->flow.blocks[b];
     struct pressure pressure = s->graph.live_in[b];
@@ -126,7 +132,8 @@ static int32_t order_block(struct scheduler *s, uint32_t b, bool puts_off)
     start_block(s, block);
     for (uint32_t at = block->first; at < block->end; at++) {
         const struct node *node = &s->graph.nodes[at];
-        if (!puts_off || !node->can_wait || (node->value_count && !grows(growth(s, at))))
+        if (policy == AS_WRITTEN || !node->can_wait || (node->loads && policy == LOADS_STAY) ||
+            (node->value_count && !grows(growth(s, at))))
             pull(s, at, &place, &pressure);
     }
     for (uint32_t at = block->first; at < block->end; at++)
@@ -242,17 +249,24 @@ unsigned schedule(struct lowering *l, unsigned most)
     s.ready.keys = TAKE(l, uint64_t, count);
     s.waiting.keys = TAKE(l, uint64_t, count);
 
-    int32_t needed = 0;
+    uint32_t *peaks = TAKE(l, uint32_t, (size_t)l->flow.block_count * POLICY_COUNT), needed = 0;
     for (uint32_t b = 0; b < l->flow.block_count; b++) {
-        const int32_t frugal = order_block(&s, b, true);
-        int32_t peak = order_block(&s, b, false);
-        if (frugal <= peak)
-            peak = order_block(&s, b, true);
-        needed = peak > needed ? peak : needed;
+        uint32_t least = UINT32_MAX, *peak = &peaks[(size_t)b * POLICY_COUNT];
+        for (enum policy policy = 0; policy < POLICY_COUNT; policy++) {
+            peak[policy] = (uint32_t)order_block(&s, b, policy) + RESERVED_REGISTERS;
+            least = (uint32_t)min_u64(least, peak[policy]);
+        }
+        needed = (uint32_t)max_u64(needed, least);
     }
-    const unsigned allowed = allowance((unsigned)needed + RESERVED_REGISTERS, most);
-    for (uint32_t b = 0; b < l->flow.block_count; b++)
+    const unsigned allowed = allowance(needed, most);
+    for (uint32_t b = 0; b < l->flow.block_count; b++) {
+        const uint32_t *peak = &peaks[(size_t)b * POLICY_COUNT];
+        enum policy best = 0;
+        for (enum policy policy = 1; policy < POLICY_COUNT; policy++)
+            best = peak[best] > allowed && peak[policy] < peak[best] ? policy : best;
+        order_block(&s, b, best);
         hoist_in_block(&s, &l->flow.blocks[b], (int32_t)allowed - RESERVED_REGISTERS);
+    }
 
     /* The blocks are where they were, so what is known of them still holds. */
     memcpy(l->function->code.items, l->draft.items, count * sizeof *l->draft.items);
