@@ -38,7 +38,7 @@ struct Ring {
 template <class T, Layout L, int Rows, int Cols> struct Block {
     using Sum = SumOf<T>;
     static constexpr int DEPTH = 128 / sizeof(T), STAGE_BYTES = (Rows + Cols) * 128;
-    static constexpr int CONSUMER_WARPS = Rows / 16, PATCHES = Cols > 64 ? 2 : 1;
+    static constexpr int CONSUMER_WARPS = Rows / 16, PATCHES = Cols > 64 && Rows < 192 ? 2 : 1;
 
     const Gemm<T> g;
     const Maps maps;

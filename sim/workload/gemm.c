@@ -132,13 +132,15 @@ static void launch_other(struct setup *setup, const struct product *p,
 static void launch_finish(struct setup *setup, const struct product *p,
                           const struct gemm_choice *choice)
 {
-    const unsigned lanes = choice->splits > 8 ? 8 : 1;
-    const uint64_t threads = p->c.lines * divide_up(p->c.depth, 4) * lanes;
+    /* Several lanes share each four elements if the GPU would otherwise be nearly empty. */
+    const uint64_t fours = p->c.lines * divide_up(p->c.depth, 4);
+    const unsigned lanes =
+        choice->splits > 8 && fours < UINT64_C(128) * setup->config->sm_count ? 8 : 1;
     char kernel[32];
     snprintf(kernel, sizeof kernel, "gemm_finish_%s_%u", number_formats[p->c.type].name, lanes);
     setup_launch(setup, "gemm_passes",
                  &(struct call){.kernel = kernel,
-                                .grid = {divide_up(threads, PASS_THREADS)},
+                                .grid = {divide_up(fours * lanes, PASS_THREADS)},
                                 .block = {PASS_THREADS},
                                 ARGUMENTS(GEMM_ARGUMENTS(p, choice))});
 }

@@ -27,7 +27,7 @@ static const struct gemm_tile {
     {GEMM_SKINNY, 1, 128, 256, 64, 4224, 0.15},
     {GEMM_SKINNY, 8, 128, 256, 64, 33792, 0.40},
     {GEMM_MMA, 128, 256, 256, 0, 0, 0.95},
-    {GEMM_MMA, 128, 128, 128, 0, 0, 0.85},
+    {GEMM_MMA, 128, 128, 128, 0, 0, 0.90},
     {GEMM_MMA, 64, 128, 128, 0, 0, 0.75},
     {GEMM_MMA, 64, 64, 128, 0, 0, 0.60},
     {GEMM_MMA, 32, 64, 128, 0, 0, 0.40},
@@ -40,7 +40,7 @@ static const struct gemm_tile {
     {GEMM_WGMMA, 128, 192, 384, 0, 0, 0.98},
     {GEMM_WGMMA, 128, 128, 384, 0, 0, 0.95},
     {GEMM_WGMMA, 64, 128, 256, 0, 0, 0.85},
-    {GEMM_WGMMA, 64, 64, 256, 0, 0, 0.70},
+    {GEMM_WGMMA, 64, 64, 256, 0, 0, 0.75},
 };
 
 enum { STAGE_DEPTH_BYTES = 128, MAX_SPLITS = 256, MAX_STAGES = 12 };
@@ -102,16 +102,22 @@ static double hbm_cycles(const struct config *config, double bytes)
 static double l2_cycles(const struct config *config, double bytes)
 {
     const double peak = config->l2_slices * (double)config->l2_width * config->l2_clock;
-    return bytes / (0.7 * peak) * config->sm_clock;
+    return bytes / peak * config->sm_clock;
+}
+
+/* Bytes that have this many readers cross once to each other L2 partition that has one of them. */
+static double link_cycles(const struct config *config, double bytes, double readers)
+{
+    const double elsewhere = 1 - 1.0 / config->l2_partitions;
+    return bytes * elsewhere * (1 - pow(elsewhere, readers)) / config->l2_link_bandwidth *
+           config->sm_clock;
 }
 
 /* A kernel that only streams some bytes. */
 static double pass_cycles(const struct config *config, double bytes)
 {
     return cycles_of(config, config->launch_graph) + config->dispatch_turnaround +
-           memory_latency(config) +
-           (bytes < (double)config->l2_size / 2 ? l2_cycles(config, bytes)
-                                                : hbm_cycles(config, bytes));
+           2 * memory_latency(config) + hbm_cycles(config, bytes);
 }
 
 static double passes_cycles(const struct search *search)
@@ -151,43 +157,57 @@ static double overlap(double a, double b)
     return sqrt(hypot(a * a, b * b));
 }
 
-static double kernel_cycles(const struct search *search, uint64_t jobs)
+static uint64_t usable_sms(const struct search *search)
+{
+    return search->config->sm_count - search->config->sm_count % search->trial.cluster;
+}
+
+/* The time that the memory system as a whole needs. */
+static double memory_cycles(const struct search *search)
 {
     const struct config *config = search->config;
     const struct gemm_request *want = search->request;
     const struct gemm_choice *trial = &search->trial;
-    const bool persists = trial->family == GEMM_WGMMA;
-    const double m = (double)want->m, n = (double)want->n, k = (double)trial->k_per_split;
-    const double rows = fmin(trial->rows, m), cols = fmin(trial->cols, n);
-    const double a = a_size(trial->type), b = b_size(trial->type);
-    const double c = trial->splits > 1 ? 4 : b_size(gemm_output_type(trial->type));
+    const double a = (double)(want->m * want->k) * a_size(trial->type),
+                 b = (double)(want->n * want->k) * b_size(trial->type);
+    const double a_readers = (double)divide_up(want->n, trial->cols),
+                 b_readers = (double)divide_up(want->m, trial->rows * trial->cluster);
+    const double link = link_cycles(config, a, a_readers) + link_cycles(config, b, b_readers);
+    return fmax(fmax(hbm_cycles(config, a + b), link),
+                l2_cycles(config, a * a_readers + b * b_readers));
+}
+
+static double kernel_cycles(const struct search *search, uint64_t jobs)
+{
+    enum { TRIP_CYCLES = 100, BLOCK_CYCLES = 200 }; /* of instructions that are not arithmetic */
+    const struct config *config = search->config;
+    const struct gemm_request *want = search->request;
+    const struct gemm_choice *trial = &search->trial;
+    const double rows = (double)min_u64(trial->rows, want->m),
+                 cols = (double)min_u64(trial->cols, want->n);
+    const double k = (double)trial->k_per_split, trips = ceil(k / (double)search->depth);
+    const double output_size = trial->splits > 1 ? 4 : b_size(gemm_output_type(trial->type));
 
     /* One tile: its arithmetic, the bytes that enter its SM, and the bytes that leave. */
-    const double flops = 2.0 * trial->rows * trial->cols * k, loaded = (rows * a + cols * b) * k;
-    const double latency = memory_latency(config);
-    double width = (double)config->noc_reply_width;
-    if (persists)
-        width = fmin(width, config->tma_requests * 128.0 / (latency / 1.5));
-    const double busy =
-        fmax(flops / (peak_rate(config, trial) * search->tile->share), loaded / width);
-    const double store = rows * cols * c / (double)config->noc_request_width;
+    const double flops = 2.0 * trial->rows * trial->cols * k;
+    const double loaded = (rows * a_size(trial->type) + cols * b_size(trial->type)) * k;
+    const double busy = fmax(flops / (peak_rate(config, trial) * search->tile->share),
+                             loaded / (double)config->noc_reply_width);
+    const double store =
+        rows * cols * output_size / (double)config->noc_request_width + BLOCK_CYCLES;
 
     /* The fullest SM sets the time, unless too few loads are in flight to keep it busy. */
-    const double turns =
-        (double)divide_up(jobs, config->sm_count / trial->cluster * trial->cluster);
-    const double waves = ceil(turns / (double)search->resident);
-    const double k_in_flight = (double)search->depth * fmax(1, trial->stages - 1.0);
-    const double sm = overlap(turns * busy, waves * k / k_in_flight * latency);
-    const double start = config->dispatch_turnaround + latency;
-    const double edges =
-        persists ? start + (turns + 1) * store / 2 +
-                       (trial->cluster > 1 ? 2.0 * config->cluster_barrier_latency : 0)
-                 : start + (waves - 1) * start / (double)search->resident + turns * store;
+    const double turns = (double)divide_up(jobs, usable_sms(search));
+    const double waves = ceil(turns / (double)search->resident), latency = memory_latency(config);
+    const double waiting = waves * trips * (latency / fmax(1, trial->stages - 1.0) + TRIP_CYCLES);
+    const double loop = overlap(overlap(turns * busy, waiting), memory_cycles(search));
 
-    const double hbm = hbm_cycles(config, (m * a + n * b) * (double)want->k);
-    const double l2 =
-        l2_cycles(config, (double)jobs * (rows * a + cols * b / (double)trial->cluster) * k);
-    return overlap(sm, overlap(hbm, l2)) + edges;
+    /* Blocks that share an SM hide each other's start. One that stays starts only once. */
+    const double start = config->dispatch_turnaround + latency;
+    if (trial->family != GEMM_WGMMA)
+        return loop + start + (waves - 1) * start / (double)search->resident + turns * store;
+    return loop + start + (turns + 1) * store / 2 +
+           (trial->cluster > 1 ? config->cluster_barrier_latency : 0);
 }
 
 static void try_split(struct search *search, uint64_t splits)
@@ -201,7 +221,7 @@ static void try_split(struct search *search, uint64_t splits)
         round_up(divide_up(want->m, trial->rows), trial->cluster) * divide_up(want->n, trial->cols);
     const uint64_t jobs = trial->blocks * trial->splits;
     if (trial->family == GEMM_WGMMA)
-        trial->blocks = min_u64(jobs, search->config->sm_count / trial->cluster * trial->cluster);
+        trial->blocks = min_u64(jobs, usable_sms(search));
     trial->cycles = kernel_cycles(search, jobs) + passes_cycles(search);
     if (trial->cycles < search->best.cycles)
         search->best = *trial;
@@ -227,7 +247,8 @@ static bool fits(struct search *search, uint32_t registers)
     trial->shared = trial->stages * stage;
     /* Each stage has two barriers, and each consumer warp one or two patches for its results. */
     if (trial->family == GEMM_WGMMA)
-        trial->shared += trial->stages * 16 + trial->rows * 128 * (trial->cols > 64 ? 2 : 1);
+        trial->shared += trial->stages * 16 +
+                         trial->rows * 128 * (trial->cols > 64 && trial->rows < 192 ? 2 : 1);
     const struct launch launch = {.grid = {(uint32_t)trial->cluster, 1, 1},
                                   .block = {trial->threads, 1, 1},
                                   .cluster = {(uint32_t)trial->cluster, 1, 1},
