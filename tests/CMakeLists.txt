@@ -30,7 +30,7 @@ foreach(script IN LISTS scripts)
   get_filename_component(name ${script} NAME_WE)
   add_test(NAME ${name} COMMAND ${PYTHON} -B ${script})
   set_tests_properties(${name} PROPERTIES TIMEOUT 300 ENVIRONMENT GPUSIM=$<TARGET_FILE:gpusim>
-                       SKIP_REGULAR_EXPRESSION "there are no real traces")
+                       SKIP_REGULAR_EXPRESSION "there are no real (traces|kernels)")
 endforeach()
 
 # Coverage-guided fuzzing needs clang; docs/testing.md has the commands.

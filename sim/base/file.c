@@ -83,6 +83,12 @@ int scratch_open(struct error *err)
     return fd;
 }
 
+const char *path_tail(const char *path)
+{
+    const char *slash = strrchr(path, '/');
+    return slash ? slash + 1 : path;
+}
+
 bool path_beside(const char *sibling, const char *name, char out[PATH_MAX])
 {
     const char *slash = strrchr(sibling, '/');

@@ -21,6 +21,9 @@ bool file_write(int fd, const void *data, size_t size, const char *name, struct 
 /* A nameless file in $TMPDIR that goes away when closed. Returns its descriptor, or -1. */
 int scratch_open(struct error *err);
 
+/* What follows the last slash. */
+const char *path_tail(const char *path);
+
 /* The path of `name`, taken from the folder that holds `sibling`. False if it is too long. */
 bool path_beside(const char *sibling, const char *name, char out[PATH_MAX]);
 

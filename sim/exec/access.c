@@ -121,8 +121,12 @@ static void describe(const struct warp_state *warp, enum ptx_space space, uint64
     int64_t offset = (int64_t)(address - extent.start);
     offset = extent.region ? offset : (int32_t)offset;
     const bool is_past = offset >= 0 && (uint64_t)offset >= extent.bytes;
-    snprintf(text, size, "%" PRIu64 " bytes %s %s",
-             offset < 0 ? -(uint64_t)offset : (uint64_t)offset - (is_past ? extent.bytes : 0),
+    const uint64_t distance =
+        offset < 0 ? -(uint64_t)offset : (uint64_t)offset - (is_past ? extent.bytes : 0);
+    char how_far[32] = "far";
+    if (distance < bit(36) || (offset >= 0 && !is_past))
+        snprintf(how_far, sizeof how_far, "%" PRIu64 " bytes", distance);
+    snprintf(text, size, "%s %s %s", how_far,
              offset < 0 ? "before the start of"
              : is_past  ? "past the end of"
                         : "into",
@@ -143,8 +147,7 @@ static void fault(struct warp_state *warp, const struct node *node, unsigned lan
                use == USE_READ    ? "read"
                : use == USE_WRITE ? "write"
                                   : "update",
-               size, address, extent.region && address < PAGE_BYTES ? "a null pointer, " : "",
-               where);
+               size, address, extent.region && address < bit(20) ? "a null pointer, " : "", where);
 }
 
 static bool is_allowed(enum ptx_space space, enum use use)

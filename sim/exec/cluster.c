@@ -162,6 +162,15 @@ enum cluster_end cluster_run(struct cluster_state *cluster)
     return runner->failed ? CLUSTER_FAILED : idled ? CLUSTER_POLLING : CLUSTER_BUSY;
 }
 
+/* BARRIER_COUNT if it waits at none. */
+static unsigned barrier_awaited(const struct warp_state *warp)
+{
+    unsigned number = 0;
+    while (number < BARRIER_COUNT && !(warp->block->barriers[number].waiting >> warp->index & 1))
+        number++;
+    return number;
+}
+
 static void describe_wait(const struct warp_state *warp, struct error *err)
 {
     const struct path *path = warp->paths;
@@ -174,13 +183,12 @@ static void describe_wait(const struct warp_state *warp, struct error *err)
     error_append(err, "\n  block (%s), thread (%s), at %s, waits for ",
                  shape_text(block->position).text, shape_text(thread).text,
                  place_of(warp->code, node).text);
-    for (unsigned i = 0; i < BARRIER_COUNT; i++) {
-        const struct block_barrier *barrier = &block->barriers[i];
-        if (barrier->waiting >> warp->index & 1) {
-            error_append(err, "barrier %u, which only %u of %u warps reach", i, barrier->arrived,
-                         barrier->expected ? barrier->expected : block->alive);
-            return;
-        }
+    const unsigned number = barrier_awaited(warp);
+    if (number < BARRIER_COUNT) {
+        const struct block_barrier *barrier = &block->barriers[number];
+        error_append(err, "barrier %u, which only %u of %u warps reach", number, barrier->arrived,
+                     barrier->expected ? barrier->expected : block->alive);
+        return;
     }
     error_append(err, "%s",
                  path->state == PATH_ASLEEP ? "a write that no thread makes"
@@ -201,9 +209,10 @@ void cluster_report_deadlock(struct cluster_state *cluster)
     for (uint32_t i = 0, last = UINT32_MAX; i < cluster->block_count * warps && shown < WARPS_SHOWN;
          i++) {
         const struct warp_state *warp = &cluster->blocks[i / warps].warps[i % warps];
-        if (warp->alive && warp->paths->node != last) {
+        const uint32_t place = warp->paths->node * (BARRIER_COUNT + 1) + barrier_awaited(warp);
+        if (warp->alive && place != last) {
             describe_wait(warp, &runner->error);
-            last = warp->paths->node;
+            last = place;
             shown++;
         }
     }

@@ -39,7 +39,7 @@ static void poll_again(struct warp_state *warp, const struct label *label, struc
     const struct trip *trip = &warp->trip;
     if (label->spins && trip->node == label->node && trip->mask == path->mask)
         forget_trip(warp);
-    if (label->spins || trip->seen == trip->seen_before) {
+    if (label->spins || (trip->seen && trip->seen == trip->seen_before)) {
         path->state = label->spins ? PATH_ASLEEP : PATH_YIELDED;
         path->changes = trip->node == label->node ? trip->changes : warp->runner->changes - 1;
         warp->idled |= trip->is_global;

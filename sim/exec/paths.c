@@ -173,11 +173,11 @@ static bool take_turn(struct warp_state *warp, uint64_t ops, bool desperate)
     bool ran = false;
     warp->turn_ends = warp->executed + ops;
     while (warp->alive && !warp->runner->failed && warp->executed < warp->turn_ends) {
-        if (warp->path_count > 1) {
-            warp->trip.mask = 0;
+        if (warp->path_count > 1)
             join_paths(warp);
-        }
         struct path *path = choose_path(warp, desperate);
+        if (!path || path->mask != warp->trip.mask)
+            warp->trip.mask = 0;
         if (path)
             run_path(warp, path);
         else if (!all_at_barrier(warp) || !barrier_pass(warp))

@@ -156,7 +156,7 @@ struct place_text place_of(const struct code *code, const struct node *node)
     struct place_text out;
     if (program->routines.items[0].source_file && in->source_line)
         snprintf(out.text, sizeof out.text, "%.100s:%u (%.100s:%u)", ptx_source_file(program),
-                 in->source_line, program->module->name, in->line);
+                 in->source_line, path_tail(program->module->name), in->line);
     else
         snprintf(out.text, sizeof out.text, "%.200s:%u", program->module->name, in->line);
     return out;

@@ -9,8 +9,8 @@ bool job_prepare_kernel(struct job *job, const struct config *config, struct ker
 {
     job->kernel = kernel;
     job->parts = kernel->block_count;
-    if (!occupancy_of(config, &kernel->launch, &job->demand, &job->occupancy, err) ||
-        !program_build(&job->program, config, kernel, err))
+    if (!program_build(&job->program, config, kernel, err) ||
+        !occupancy_of(config, &kernel->launch, &job->demand, &job->occupancy, err))
         return err->status == ST_BAD_INPUT &&
                fail_at(err, "kernel %s on %s", kernel_short_name(kernel->name).text, config->name);
     job->resident = calloc(config->sm_count, sizeof *job->resident);

@@ -2,6 +2,7 @@
 #include <ctype.h>
 #include <stdlib.h>
 
+#include "base/file.h"
 #include "base/hash.h"
 #include "base/text.h"
 #include "ptx/parser.h"
@@ -75,7 +76,7 @@ static bool parse_file(struct parser *parser)
     if (!path)
         return false;
     text_clean(path, false);
-    file.name = strrchr(path, '/') ? strrchr(path, '/') + 1 : path;
+    file.name = path_tail(path);
     parser_advance(parser);
     skip_line(parser);
     return array_push(&parser->files, file) || fail_memory(parser->err);

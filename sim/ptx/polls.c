@@ -13,6 +13,8 @@ enum { WRITTEN = 1, VARIES = 2, DECIDES = 4 };
 
 struct loop_body {
     const struct flow *flow;
+    const bool *may_poll; /* of each routine */
+    bool calls_poller;    /* in any loop so far */
     uint32_t loop;
     uint8_t *facts;
     struct ptx_instruction *code[MAX_POLL_LOOP];
@@ -113,6 +115,12 @@ static bool only_waits(const struct ptx_instruction *in)
            in->opcode == PTX_BAR_WARP;
 }
 
+static bool calls_any(const struct ptx_instruction *in, const bool *routines)
+{
+    const struct ptx_value callee = ptx_value(in, 1, 0);
+    return in->opcode == PTX_CALL && callee.kind == VALUE_FUNCTION && routines[callee.number];
+}
+
 static void mark_loop(struct loop_body *body)
 {
     bool acts = false, polls = false, counts = false;
@@ -125,6 +133,8 @@ static void mark_loop(struct loop_body *body)
             ptx_add_modifier(body->code[i], MOD_POLLS);
             polls = true;
         }
+        if (calls_any(in, body->may_poll))
+            polls = body->calls_poller = true;
         /* If its end also depends on a count or a clock, even a repeat is a step toward it. */
         for (unsigned v = 0; v < ptx_value_count(in); v++)
             counts |= is_clock(in->values[v]) ||
@@ -161,15 +171,17 @@ static bool list_body(struct loop_body *body, struct ptx_function *function)
     return body->count && body->code[0]->opcode == PTX_LABEL;
 }
 
-static bool mark_function(struct ptx_function *function)
+static bool mark_function(struct ptx_function *function, const bool *may_poll, bool *calls_poller)
 {
     struct flow flow;
-    struct loop_body body = {.flow = &flow, .facts = calloc(function->register_bits.count + 1, 1)};
+    struct loop_body body = {
+        .flow = &flow, .may_poll = may_poll, .facts = calloc(function->register_bits.count + 1, 1)};
     bool ok = flow_build(&flow, function) && body.facts &&
               (!flow.loops.count || flow_find_liveness(&flow, function));
     for (; ok && body.loop < flow.loops.count; body.loop++)
         if (list_body(&body, function))
             mark_loop(&body);
+    *calls_poller |= body.calls_poller;
     flow_free(&flow);
     free(body.facts);
     return ok;
@@ -183,16 +195,43 @@ static unsigned memories_of(const struct ptx_instruction *in)
     return memories[in->spaces[0]];
 }
 
+/* Without optimisation, even atomicCAS is a call, so a loop's poll may be in another function. */
+static bool could_poll(const struct ptx_instruction *in)
+{
+    return memories_of(in) &&
+           (in->opcode == PTX_ATOM ? ptx_has(in, MOD_CAS) || ptx_has(in, MOD_EXCH)
+                                   : in->opcode == PTX_LD && ptx_is_ordered(in));
+}
+
+static bool mark_loops(struct ptx_program *program, bool *calls_poller)
+{
+    enum { DEEPEST_CALL = 8 };
+    struct ptx_function *routines = program->routines.items;
+    bool *may_poll = calloc(program->routines.count, sizeof *may_poll), ok = may_poll != NULL;
+    for (unsigned depth = 0; ok && depth < DEEPEST_CALL; depth++)
+        for (size_t r = 1; r < program->routines.count; r++)
+            for (size_t i = 0; i < routines[r].code.count; i++)
+                may_poll[r] |= could_poll(&routines[r].code.items[i]) ||
+                               calls_any(&routines[r].code.items[i], may_poll);
+    for (size_t r = 0; ok && r < program->routines.count; r++)
+        ok = mark_function(&routines[r], may_poll, calls_poller);
+    free(may_poll);
+    return ok;
+}
+
 bool ptx_mark_polls(struct ptx_program *program, struct error *err)
 {
     unsigned polled = 0;
+    bool calls_poller = false;
+    if (!mark_loops(program, &calls_poller))
+        return fail_memory(err);
     for (size_t r = 0; r < program->routines.count; r++) {
-        struct ptx_function *routine = &program->routines.items[r];
-        if (!mark_function(routine))
-            return fail_memory(err);
-        for (size_t i = 0; i < routine->code.count; i++)
-            if (ptx_has(&routine->code.items[i], MOD_POLLS))
-                polled |= memories_of(&routine->code.items[i]);
+        for (size_t i = 0; i < program->routines.items[r].code.count; i++) {
+            struct ptx_instruction *in = &program->routines.items[r].code.items[i];
+            if (r && calls_poller && could_poll(in))
+                ptx_add_modifier(in, MOD_POLLS);
+            polled |= ptx_has(in, MOD_POLLS) ? memories_of(in) : 0;
+        }
     }
     for (size_t r = 0; polled && r < program->routines.count; r++) {
         for (size_t i = 0; i < program->routines.items[r].code.count; i++) {

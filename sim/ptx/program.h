@@ -2,6 +2,7 @@
 #ifndef GPUSIM_PTX_PROGRAM_H
 #define GPUSIM_PTX_PROGRAM_H
 
+#include "base/file.h"
 #include "kernel/kernel.h"
 #include "ptx/module.h"
 
@@ -39,7 +40,7 @@ void ptx_program_free(struct ptx_program *program);
 static inline const char *ptx_source_file(const struct ptx_program *program)
 {
     const char *source = program->routines.items[0].source_file;
-    return source ? source : program->module->name;
+    return source ? source : path_tail(program->module->name);
 }
 
 static inline uint32_t ptx_source_line(const struct ptx_program *program,

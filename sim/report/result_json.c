@@ -1,21 +1,25 @@
 /* A run's result as JSON. */
 #include <float.h>
 #include <math.h>
+#include <stdlib.h>
 
 #include "report/json.h"
 #include "report/report.h"
+#include "stats/lines.h"
 #include "stats/verdict.h"
 
-static json_t *metrics_of(const struct subject *subject)
+/* With `scope`, only the metrics of that scope which are not 0. */
+static json_t *metrics_of(const struct subject *subject, unsigned scope)
 {
     json_t *object = json_object();
     for (const struct metric *metric = metrics; object && metric < metrics + metric_count;
          metric++) {
-        if (!metric_applies(metric, subject))
+        if (scope ? !(metric->scopes & scope) : !metric_applies(metric, subject))
             continue;
         double value = metric_value(metric, subject);
         bool whole = value == floor(value) && value < 0x1p62;
-        if (json_object_set_new(object, metric->name,
+        if ((value != 0 || !scope) &&
+            json_object_set_new(object, metric->name,
                                 whole ? json_integer((json_int_t)value) : json_real(value)) != 0) {
             json_decref(object);
             return NULL;
@@ -24,17 +28,39 @@ static json_t *metrics_of(const struct subject *subject)
     return object;
 }
 
-static json_t *kernel_of(const struct result *result, size_t index)
+static json_t *lines_of(const struct result *result, const struct kernel_result *kernel,
+                        struct error *err)
 {
+    line_list lines;
+    json_t *array = result_lines(result, kernel, &lines, err) ? json_array() : NULL;
+    for (size_t i = 0; array && i < lines.count; i++) {
+        const struct stats stats = {.ops = lines.items[i].stats};
+        const struct subject subject = {result->config, &stats, NULL};
+        if (json_array_append_new(
+                array, json_pack("{sI sf so}", "line", (json_int_t)lines.items[i].line,
+                                 "simt_efficiency", metric_named(&subject, "simt_efficiency"),
+                                 "metrics", metrics_of(&subject, OF_INSTRUCTION))) != 0) {
+            json_decref(array);
+            array = NULL;
+        }
+    }
+    free(lines.items);
+    return array;
+}
+
+static json_t *kernel_of(const struct result *result, size_t index, struct error *err)
+{
+    const struct kernel_result *entry = &result->kernels.items[index];
     struct subject subject = kernel_subject(result, index);
     const struct kernel_stats *kernel = subject.kernel;
     struct verdict verdict = kernel_verdict(result, index);
-    return json_pack("{sI ss sI so so ss ss ss so}", "id", (json_int_t)index + 1, "name",
+    return json_pack("{sI ss sI so so ss ss ss so ss so}", "id", (json_int_t)index + 1, "name",
                      kernel->name, "stream", (json_int_t)kernel->stream, "grid",
                      json_shape(kernel->launch.grid), "block", json_shape(kernel->launch.block),
                      "occupancy_limit", occupancy_limit_names[kernel->occupancy.limit], "bound",
                      bound_names[verdict.bound], "verdict", verdict.text, "metrics",
-                     metrics_of(&subject));
+                     metrics_of(&subject, 0), "source", entry->source_name, "lines",
+                     lines_of(result, entry, err));
 }
 
 /* JSON has no infinity, so an error that is one, or a NaN, is given as the largest number. */
@@ -59,10 +85,10 @@ bool report_json(FILE *out, const struct result *result, struct stored_as stored
                   stored.run_id ? json_integer(stored.run_id) : json_null(), "config",
                   result->config->name, "input", result->input, "input_hash", result->input_hash,
                   "sampled", 0, "bound", bound_names[verdict.bound], "verdict", verdict.text,
-                  "check", check_of(&result->check), "metrics", metrics_of(&run));
+                  "check", check_of(&result->check), "metrics", metrics_of(&run, 0));
     bool ok = json_begin(out, head, "kernels", err);
     for (size_t i = 0; ok && i < result->kernels.count; i++)
-        ok = json_item(out, kernel_of(result, i), i, err);
+        ok = json_item(out, kernel_of(result, i, err), i, err);
     return ok && json_end(out,
                           json_pack("{s{sf si}}", "host", "wall_s", result->wall_seconds, "threads",
                                     (int)result->threads),

@@ -16,6 +16,7 @@ void result_free(struct result *result)
     for (size_t i = 0; i < result->kernels.count; i++)
         free(result->kernels.items[i].kernel.name);
     free(result->kernels.items);
+    arena_free(&result->sources);
     if (result->spill >= 0)
         close(result->spill);
 }
@@ -28,13 +29,36 @@ static bool spill(struct result *result, const void *data, size_t size, struct e
     return result->spill >= 0 && file_write(result->spill, data, size, "a scratch file", err);
 }
 
+/* Most launches come from the same source as one shortly before, and share its copy. */
+static bool keep_source(struct result *result, const struct kernel *kernel,
+                        struct kernel_result *added)
+{
+    enum { LOOK_BACK = 16 };
+    const char *name = kernel->source_name ? kernel->source_name : "";
+    const char *text = kernel->source_text ? kernel->source_text : "";
+    for (size_t i = result->kernels.count; i-- && i + LOOK_BACK >= result->kernels.count;) {
+        const struct kernel_result *earlier = &result->kernels.items[i];
+        if (strcmp(earlier->source_name, name) == 0 && strcmp(earlier->source_text, text) == 0) {
+            added->source_name = earlier->source_name;
+            added->source_text = earlier->source_text;
+            return true;
+        }
+    }
+    added->source_name = arena_text(&result->sources, name, strlen(name));
+    added->source_text = arena_text(&result->sources, text, strlen(text));
+    return added->source_name && added->source_text;
+}
+
 bool result_add_kernel(struct result *result, const struct kernel_stats *stats,
                        const struct kernel *kernel, const struct op_stats *op_stats,
                        struct error *err)
 {
-    struct kernel_result added = {*stats, result->spill_size, kernel->op_count};
+    struct kernel_result added = {*stats, result->spill_size, .op_count = kernel->op_count};
+    for (uint32_t i = 0; i < kernel->op_count; i++)
+        added.has_lines |= kernel->ops[i].line != 0;
     added.kernel.name = strdup(kernel->name);
-    if (!added.kernel.name || !array_push(&result->kernels, added)) {
+    if (!added.kernel.name || !keep_source(result, kernel, &added) ||
+        !array_push(&result->kernels, added)) {
         free(added.kernel.name);
         return fail_memory(err);
     }

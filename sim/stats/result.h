@@ -2,6 +2,7 @@
 #ifndef GPUSIM_STATS_RESULT_H
 #define GPUSIM_STATS_RESULT_H
 
+#include "base/arena.h"
 #include "base/array.h"
 #include "base/sha256.h"
 #include "stats/check.h"
@@ -16,6 +17,8 @@ struct kernel_result {
     struct kernel_stats kernel;
     uint64_t spill_offset;
     uint32_t op_count;
+    bool has_lines;
+    const char *source_name, *source_text; /* "" if they are not known */
 };
 
 struct result {
@@ -25,6 +28,7 @@ struct result {
     struct stats total;
     struct check_result check;
     ARRAY(struct kernel_result) kernels;
+    struct arena sources;
     double wall_seconds;
     unsigned threads;
 

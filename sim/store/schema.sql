@@ -11,6 +11,9 @@ CREATE TABLE runs (
     sampled INTEGER NOT NULL,
     bound TEXT NOT NULL,
     verdict TEXT NOT NULL,
+    check_status TEXT NOT NULL,
+    check_max_error REAL,
+    check_tolerance REAL,
     wall_s REAL NOT NULL,
     threads INTEGER NOT NULL
 );
@@ -32,6 +35,7 @@ CREATE TABLE kernels (
     occupancy_limit TEXT NOT NULL,
     bound TEXT NOT NULL,
     verdict TEXT NOT NULL,
+    source TEXT NOT NULL,
     PRIMARY KEY (run_id, kernel_id)
 );
 
@@ -91,6 +95,11 @@ CREATE VIEW instruction_metrics AS
 SELECT run_id, kernel_id, instruction_id, pc, line, text, name, value
 FROM instruction_values JOIN instructions USING (run_id, kernel_id, instruction_id)
 JOIN metrics ON metrics.id = metric_id;
+
+CREATE VIEW line_metrics AS
+SELECT run_id, kernel_id, source, line, instruction_metrics.name AS name, sum(value) AS value
+FROM instruction_metrics JOIN kernels USING (run_id, kernel_id)
+GROUP BY run_id, kernel_id, line, instruction_metrics.name;
 
 -- "gpus" in ASCII.
 PRAGMA application_id = 1735423347;

@@ -1,5 +1,6 @@
 #include "store/store.h"
 
+#include <math.h>
 #include <stdlib.h>
 
 #include "stats/verdict.h"
@@ -22,10 +23,11 @@ static const char *const statement_texts[STATEMENT_COUNT] = {
                     "VALUES (?, ?, ?, nullif(?, ''))"),
     [FIND_METRIC] = "SELECT id FROM metrics WHERE name = ?",
     [ADD_RUN] = ("INSERT INTO runs (version, config, config_yaml, input, input_hash, sampled, "
-                 "bound, verdict, wall_s, threads) VALUES (?, ?, ?, ?, ?, 0, ?, ?, ?, ?)"),
+                 "bound, verdict, check_status, check_max_error, check_tolerance, wall_s, threads) "
+                 "VALUES (?, ?, ?, ?, ?, 0, ?, ?, ?, ?, ?, ?, ?)"),
     [ADD_SETTING] = "INSERT INTO run_config VALUES (?, ?, ?)",
     [ADD_RUN_VALUE] = "INSERT INTO run_values VALUES (?, ?, ?)",
-    [ADD_KERNEL] = "INSERT INTO kernels VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)",
+    [ADD_KERNEL] = "INSERT INTO kernels VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
     [ADD_KERNEL_VALUE] = "INSERT INTO kernel_values VALUES (?, ?, ?, ?)",
     [ADD_INSTRUCTION] = "INSERT INTO instructions VALUES (?, ?, ?, ?, ?, ?, ?)",
     [ADD_INSTRUCTION_VALUE] = "INSERT INTO instruction_values VALUES (?, ?, ?, ?, ?)",
@@ -76,11 +78,15 @@ static bool add_run(struct store *store)
     const struct config *config = result->config;
     struct subject subject = run_subject(result);
     struct verdict verdict = run_verdict(result);
+    const struct check_result *check = &result->check; /* a NaN is stored as NULL */
     char *yaml = config_as_yaml(config);
-    bool ok = yaml ? insert(store, ADD_RUN, "sssssssfi", GPUSIM_VERSION, config->name, yaml,
-                            result->input, result->input_hash, bound_names[verdict.bound],
-                            verdict.text, result->wall_seconds, (int64_t)result->threads)
-                   : fail_memory(store->db.err);
+    bool ok =
+        yaml ? insert(store, ADD_RUN, "ssssssssfffi", GPUSIM_VERSION, config->name, yaml,
+                      result->input, result->input_hash, bound_names[verdict.bound], verdict.text,
+                      check_status_name(check->status), check->status ? check->max_error : NAN,
+                      check->status ? check->tolerance : NAN, result->wall_seconds,
+                      (int64_t)result->threads)
+             : fail_memory(store->db.err);
     free(yaml);
     store->run = sqlite3_last_insert_rowid(store->db.sqlite);
     for (size_t i = 0; ok && i < PARAM_TOTAL; i++)
@@ -115,10 +121,11 @@ static bool add_kernel(struct store *store, size_t index)
     struct subject subject = kernel_subject(store->result, index);
     struct verdict verdict = kernel_verdict(store->result, index);
     const int64_t id = (int64_t)index + 1;
-    bool ok = insert(
-        store, ADD_KERNEL, "iisisssss", store->run, id, kernel->name, (int64_t)kernel->stream,
-        shape_text(kernel->launch.grid).text, shape_text(kernel->launch.block).text,
-        occupancy_limit_names[kernel->occupancy.limit], bound_names[verdict.bound], verdict.text);
+    bool ok = insert(store, ADD_KERNEL, "iisissssss", store->run, id, kernel->name,
+                     (int64_t)kernel->stream, shape_text(kernel->launch.grid).text,
+                     shape_text(kernel->launch.block).text,
+                     occupancy_limit_names[kernel->occupancy.limit], bound_names[verdict.bound],
+                     verdict.text, entry->source_name);
     for (size_t i = 0; ok && i < metric_count; i++)
         ok = !metric_applies(&metrics[i], &subject) ||
              insert(store, ADD_KERNEL_VALUE, "iiif", store->run, id, store->metric_ids[i],
