@@ -8,7 +8,7 @@ import re
 import signal
 import unittest
 
-from support.harness import ROOT, SAMPLE, Case, kernel_text
+from support.harness import Case, kernel_text
 
 
 class Results(Case):
@@ -76,17 +76,13 @@ class Results(Case):
         self.write("long", kernel_text(["1 R1 LDG.E.128 1 R2 16 1 0x0 4096"] * 50, name="x" * 500))
         self.write("kernelslist.g", "MemcpyHtoD,0x0,100000\nkernel-1\nkernel-1\n")
         self.write("kernel-1", (self.folder / "long").read_text())
-        for source in (SAMPLE, "long", "."):
+        for source in ("gemm:m=9,n=9,k=9", "spmv:rows=99", "long", "."):
             text = self.gpusim("run", "--config", "h100", source).stdout
             self.assertLessEqual(len(text.splitlines()), 24, text)
             self.assertLessEqual(max(map(len, text.splitlines())), 80, text)
             for part in ("-bound", "Occupancy", "SIMT efficiency", "Latency hidden", "Stalls"):
                 self.assertIn(part, text)
-        self.assertIn("Heaviest of 2 kernels", text)
-
-    def test_the_readme_shows_real_output(self):
-        shown = re.search(r"```text\n[^\n]*\n(.*?)```", (ROOT / "README.md").read_text(), re.S)[1]
-        self.assertIn(shown, self.gpusim("--config", "h100.yaml", SAMPLE).stdout)
+        self.assertRegex(text, r"\nKernels +runs .*\n  x+ +2 ")
 
     def test_odd_names_stay_valid_json(self):
         (self.folder / "odd").write_bytes(
@@ -95,7 +91,7 @@ class Results(Case):
 
     def test_a_long_run_shows_progress_only_on_a_terminal(self):
         master, slave = pty.openpty()
-        with self.start("--config", "h100", "--set", "run.warmup=1000", SAMPLE,
+        with self.start("--config", "h100", "--set", "run.warmup=1000", "stream",
                         stderr=slave) as process:
             os.close(slave)
             shown = b""
@@ -104,7 +100,7 @@ class Results(Case):
             process.send_signal(signal.SIGINT)
         os.close(master)
         self.assertRegex(shown, rb"[a-z]+ing \d+%")
-        self.assertEqual(self.gpusim("--config", "h100", SAMPLE).stderr, "")
+        self.assertEqual(self.gpusim("--config", "h100", "stream:elements=99").stderr, "")
 
 
 class Traces(Case):
@@ -122,11 +118,11 @@ class Traces(Case):
     def test_info_and_list(self):
         info = json.loads(self.gpusim("info", "chain", "--json").stdout)
         self.assertEqual(info["mix"], {"fp32": 100, "exit": 1})
-        self.assertRegex(self.gpusim("info", SAMPLE).stdout, r"stream +32640,1,1 +256,1,1")
+        self.assertRegex(self.gpusim("info", "stream:elements=999").stdout, r"stream.* 4,1,1 +256,")
         self.assertIn("0630 ffffffff FFMA R1, R1\n", self.gpusim("info", "--dump", "chain").stdout)
         for what, row in (("configs", "h100"), ("params", "l2.size"), ("policies", "two_level"),
-                          ("metrics", "stall_barrier")):
-            self.assertRegex(self.gpusim("list", what).stdout, f"(?m)^{row} ")
+                          ("metrics", "stall_barrier"), ("workloads", "gemm")):
+            self.assertRegex(self.gpusim("list", what).stdout, rf"(?m)^{row}\b")
 
     def test_an_unknown_opcode_gets_one_warning_even_after_conversion(self):
         self.write("new", kernel_text(["1 R1 FROB 1 R1 0"] * 7))

@@ -1,4 +1,4 @@
-"""An installed gpusim finds its presets from any folder."""
+"""An installed gpusim finds its presets and workloads from any folder."""
 
 import subprocess
 import unittest
@@ -15,9 +15,9 @@ class Package(Case):
                               stdout=subprocess.PIPE).stdout
 
     def check_installed(self, prefix):
-        summary = self.shell(f"{prefix}/bin/gpusim", "--config", "a100.yaml",
-                             f"{prefix}/share/gpusim/traces/trace.bin")
-        self.assertIn("trace.bin on a100", summary)
+        summary = self.shell(f"{prefix}/bin/gpusim", "--config", "a100.yaml", "gemm:m=9,n=9,k=9")
+        self.assertRegex(summary, "(?s)on a100.*Check +pass")
+        self.assertTrue((self.folder / prefix / "share/gpusim/traces/trace.bin").exists())
         self.assertTrue((self.folder / prefix / "share/gpusim/configs/h100.yaml").exists())
 
     def test_cmake_install(self):

@@ -36,10 +36,13 @@ class Storage(Case):
 
     def test_the_database_holds_what_the_json_does(self):
         self.result("toy", "chain")
-        result = self.result("h100", SAMPLE, "--set", "l2.size=25MiB")
+        self.gpusim("trace", "add:rows=9", "reduce:elements=999", "-o", "t.bin")
+        result = self.result("h100", "t.bin", "--set", "l2.size=25MiB")
         self.assertEqual(self.query("PRAGMA user_version"), [(1,)])
         self.assertEqual(self.query("SELECT config, input, input_hash FROM runs WHERE id = 2"),
-                         [("h100", SAMPLE, result["input_hash"])])
+                         [("h100", "t.bin", result["input_hash"])])
+        self.assertEqual(self.query("SELECT check_status, check_max_error FROM runs ORDER BY id"),
+                         [("skipped", None), ("pass", result["check"]["max_error"])])
         self.assertEqual(dict(self.query("SELECT name, value FROM run_metrics WHERE run_id = 2")),
                          result["metrics"])
         for kernel in result["kernels"]:

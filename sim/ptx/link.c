@@ -59,6 +59,19 @@ static bool gather(struct linker *linker, const struct ptx_instruction *in)
     return true;
 }
 
+/* A function's own variable is mangled to end as "E4tile", perhaps with "_0" after it. */
+static const char *plain_name(const char *name)
+{
+    for (const char *at = strstr(name, "_ZZ"); at && (at = strchr(at + 1, 'E'));) {
+        char *end;
+        const size_t length = strtoul(at + 1, &end, 10);
+        if (length && length <= strlen(end) &&
+            (!end[length] || (end[length] == '_' && strlen(end) == length + 2)))
+            return end;
+    }
+    return name;
+}
+
 /* Every extern array is the dynamic memory, which comes last. */
 static bool lay_out_shared(struct linker *linker, struct error *err)
 {
@@ -79,7 +92,7 @@ static bool lay_out_shared(struct linker *linker, struct error *err)
             return fail(err, "%s: kernel %s declares over %d bytes of shared memory", module->name,
                         kernel_short_name(program->routines.items[0].name).text, MAX_SHARED_BYTES);
         linker->shared_address[i] = (uint32_t)address;
-        struct shared_variable placed = {variable->name, (uint32_t)address,
+        struct shared_variable placed = {plain_name(variable->name), (uint32_t)address,
                                          (uint32_t)variable->bytes};
         if (!array_push(&program->shared, placed))
             return fail_memory(err);

@@ -69,7 +69,7 @@ static bool find_form(const char *name, enum form *form, struct error *err)
     struct nearest nearest = {.word = word};
     for (const struct workload *const *workload = workloads; *workload; workload++)
         nearest_offer(&nearest, (*workload)->name);
-    error_set(err, ST_BAD_INPUT, "%s: no such file or workload; ", word);
+    error_set(err, ST_BAD_INPUT, "cannot open %s: there is no such file or workload; ", word);
     if (nearest.best && nearest.distance <= 2)
         error_append(err, "did you mean %s?", nearest.best);
     else
