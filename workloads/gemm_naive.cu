@@ -1,10 +1,10 @@
 // GEMM, rung 1: a thread for each element of C, reading straight from global memory.
 //
 // Every multiply-add costs two loads, so the load/store unit sets the pace. In the layout nt it is
-// worse still: neighbouring lanes read different rows of B, and one load touches 32 lines.
+// worse still: neighbouring lanes read different rows of B, so that no load is coalesced.
 #include "gemm.cuh"
 
-constexpr int ROWS = 8, COLS = 32;
+constexpr int ROWS = 32, COLS = 8;
 
 template <class T> INLINE void naive(const Gemm<T> g)
 {
@@ -24,7 +24,7 @@ template <class T> INLINE void naive(const Gemm<T> g)
 }
 
 #define KERNEL(T)                                                        \
-    extern "C" __global__ void gemm_naive_##T##_8x32(GEMM_PARAMETERS(T)) \
+    extern "C" __global__ void gemm_naive_##T##_32x8(GEMM_PARAMETERS(T)) \
     {                                                                    \
         naive(GEMM(T));                                                  \
     }

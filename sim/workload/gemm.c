@@ -183,10 +183,9 @@ static struct gemm_request read_request(const struct setup *setup)
     request.type = key_type(setup, "dtype", usual);
 
     /* Without Tensor Cores there are far more instructions to simulate. */
-    const uint64_t side =
-        request.family <= GEMM_TILED                                                      ? 256
-        : request.family < GEMM_MMA || gemm_tensor_rate(setup->config, request.type) == 0 ? 512
-                                                                                          : 1024;
+    const bool on_tensor =
+        request.family >= GEMM_MMA && gemm_tensor_rate(setup->config, request.type) > 0;
+    const uint64_t side = on_tensor ? 1024 : 256;
     request.m = key_given(setup, "m") ? key_count(setup, "m") : side;
     request.n = key_given(setup, "n") ? key_count(setup, "n") : side;
     request.k = key_given(setup, "k") ? key_count(setup, "k") : side;
@@ -260,9 +259,8 @@ static void set_up(struct setup *setup)
     setup_work(setup, (double)bytes, 2 * products, 0);
 }
 
-#define SIDE_KEY(name, help)          \
-    COUNT_KEY(name, NULL, 1, 1 << 24, \
-              help " Default: 1024 on Tensor Cores, 256 for naive and tiled, else 512.")
+#define SIDE_KEY(name, help) \
+    COUNT_KEY(name, NULL, 1, 1 << 24, help " Default: 1024 on Tensor Cores, and 256 off them.")
 
 const struct workload workload_gemm = {
     "gemm",
@@ -278,10 +276,11 @@ const struct workload workload_gemm = {
      REAL_KEY("beta", "0", "The factor on the old C."),
      CHOICE_KEY("kernel", "auto", "auto naive tiled register mma wgmma skinny",
                 "A rung of the ladder, or skinny, which is for a few rows off the Tensor Cores."),
-     CHOICE_KEY("tile", NULL,
-                "128x256 192x192 128x192 128x128 64x128 64x64 32x64 32x32 16x64 16x32 8x128 8x32 "
-                "1x128 1x32",
-                "A block's part of C. Default: the best."),
+     CHOICE_KEY(
+         "tile", NULL,
+         "128x256 192x192 128x192 128x128 64x128 64x64 32x64 32x32 16x64 16x32 32x8 8x128 8x32 "
+         "1x128 1x32",
+         "A block's part of C. Default: the best."),
      COUNT_KEY("split", NULL, 1, 1024, "The most blocks that share each sum. Default: the best."),
      COUNT_KEY("stages", NULL, 2, 12, "Of the pipeline; mma has 3, 5 or 8. Default: the best."),
      COUNT_KEY("cluster", NULL, 1, 2,

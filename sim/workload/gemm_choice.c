@@ -18,7 +18,7 @@ static const struct gemm_tile {
     uint32_t fixed_shared;
     double share; /* of the arithmetic units' peak that the loop reaches, when well fed */
 } tiles[] = {
-    {GEMM_NAIVE, 8, 32, 256, 4, 0, 0.01},
+    {GEMM_NAIVE, 32, 8, 256, 4, 0, 0.02},
     {GEMM_TILED, 32, 32, 1024, 32, 8832, 0.15},
     {GEMM_REGISTER, 128, 128, 256, 16, 33792, 0.80},
     {GEMM_REGISTER, 64, 64, 128, 16, 17408, 0.68},
