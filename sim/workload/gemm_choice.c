@@ -308,9 +308,10 @@ static void try_kernel(struct search *search)
 
 static bool has_units(const struct config *config, enum gemm_family family, enum number_type type)
 {
+    const bool is_hopper =
+        config->tensor_async && config->tma_width && config->cluster_max_blocks > 1;
     return family < GEMM_MMA ||
-           (gemm_tensor_rate(config, type) > 0 &&
-            (family == GEMM_MMA || (config->tensor_async && config->tma_width)));
+           (gemm_tensor_rate(config, type) > 0 && (family == GEMM_MMA || is_hopper));
 }
 
 static struct tile_name {
@@ -390,9 +391,8 @@ static void check_request(struct setup *setup, const struct gemm_request *want)
                    "kernel=%s needs Tensor Cores for %s, which this config lacks; use kernel=auto",
                    family, type);
     if (needs_tensor && !has_units(setup->config, want->family, want->type))
-        setup_fail(
-            setup,
-            "kernel=wgmma needs tensor.async and a TMA, which this config lacks; use kernel=mma");
+        setup_fail(setup, "kernel=wgmma needs tensor.async, a TMA and clusters, not all of which "
+                          "this config has; use kernel=mma");
     if (want->splits > 1 && want->family < GEMM_REGISTER)
         setup_fail(setup, "kernel=%s cannot split k; use kernel=register or above", family);
     if (want->splits > 1 && want->m * want->n >= bit(32))
