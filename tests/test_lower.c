@@ -182,6 +182,7 @@ static void instructions_fold_move_and_merge(void **state)
         {"@p0 bra L; bar.sync 0; L: ret;", "EXIT BAR.SYNC EXIT"},
         {"and.b32 r2, r1, 8; add.s32 r3, r2, r0; ld.shared.u32 r4, [r3]; st.global.u32 [d0], r4;",
          "ULOP3 LDS STG.E"},
+        {"mov.b32 f0, r0; red.shared.add.f32 [r0], f0;", "BSSY LDS FADD ATOMS ISETP NOP.BRA BSYNC"},
         /* Only an aligned pair merges. */
         {"shl.b32 r2, r0, 3; ld.shared.u32 r3, [r2]; ld.shared.u32 r4, [r2 + 4]; st.global.v2.u32 "
          "[d0], {r3, r4};",

@@ -138,16 +138,18 @@ def hot_loop(code):
 
 
 def work(names, pattern):
-    return sum(1 for name in names if pattern.match(name)) if pattern else 1
+    return sum(1 for name in names if pattern.match(name))
 
 
 def compare(name, theirs, ours, show):
     their_loop, pattern = hot_loop(theirs)
     our_loop, _ = hot_loop(ours)
     # Where one side unrolled further, compare equal amounts of work.
-    ratio = work(their_loop, pattern) / max(work(our_loop, pattern), 1)
+    amounts = [
+        max(sum(work(loop, kind) for kind in WORK[:-1]), 1) for loop in (their_loop, our_loop)
+    ]
+    ratio = amounts[0] / amounts[1] if pattern else 1
     scale = min((2**power for power in range(-6, 7)), key=lambda s: max(s / ratio, ratio / s))
-    scale = 1 if pattern is WORK[-1] else scale  # multiplies are too loose a measure for that
     errors = len(our_loop) * scale / len(their_loop) - 1, ours.registers / theirs.registers - 1
     within = abs(errors[0]) <= COUNT_TOLERANCE, abs(errors[1]) <= REGISTER_TOLERANCE
     marks = [f"{e:+.0%}" if ok else f"**{e:+.0%}**" for e, ok in zip(errors, within, strict=True)]

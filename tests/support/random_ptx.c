@@ -65,7 +65,7 @@ static void say_pattern(struct writer *w, const char *pattern)
         say_register(w, 3);
     }
     for (say(w, " "); *pattern; pattern++) {
-        const char letter = *pattern == '$' ? *++pattern : '\0';
+        const int letter = *pattern == '$' ? *++pattern : 0;
         if (!letter) {
             fputc(*pattern, w->out);
         } else if (letter >= '0' && letter <= '3') {
@@ -87,6 +87,7 @@ static void say_pattern(struct writer *w, const char *pattern)
         w->in_scope[result_kind][w->scope.count[result_kind]++] = result;
 }
 
+// NOLINTBEGIN(bugprone-suspicious-missing-comma): the long ones are split across lines
 static const char *const patterns[] = {
     "add.s32 $R, $r, $s",
     "add.s32 $R, $r, $c",
@@ -172,6 +173,7 @@ static const char *const patterns[] = {
     "[d$2]",
     "add.s64 d$0, own, $o; add.s64 d$1, d$0, 64; ld.global.u32 $R, [d$1 + -4]",
     "ld.shared.u32 $R, [tile + $o]",
+    "atom.shared.add.u32 $R, [tile + $o], $r",
     "ld.shared.f32 $F, [tile + $o]",
     "st.shared.u32 [tile + $o], $r",
     "ld.shared.u32 r$0, [tile + 4]; st.shared.u32 [tile + $o], $r; ld.shared.u32 r$1, [tile]; "
@@ -183,6 +185,7 @@ static const char *const patterns[] = {
     "sub.s32 r$0, tile, 4096; add.s32 r$1, r$0, 4096; st.shared.u32 [r$1 + $o], $r",
     "cvt.u64.u32 d$0, tile; cvta.shared.u64 d$1, d$0; st.u32 [d$1 + $o], $r",
 };
+// NOLINTEND(bugprone-suspicious-missing-comma)
 
 static void write_statements(struct writer *w, unsigned count);
 

@@ -46,6 +46,16 @@ static bool bypasses_l1(const struct ptx_instruction *in)
     return ptx_has(in, MOD_CG) || ptx_has(in, MOD_CV) || ptx_is_ordered(in);
 }
 
+static struct run emit_integer(struct lowering *l, const char *name, struct run result,
+                               struct run a, struct run b)
+{
+    begin_op(l, OP_INT, name);
+    add_result(l, result);
+    add_source(l, a);
+    add_source(l, b);
+    return result;
+}
+
 /* Elements smaller than a word share registers, so each but the first takes a permute. */
 static void permute_elements(struct lowering *l, const struct ptx_instruction *in, unsigned operand,
                              struct run packed)
@@ -171,6 +181,34 @@ static void emit_access(struct lowering *l, const struct ptx_instruction *in,
     }
 }
 
+/* Shared memory cannot add floats, so a loop reads, adds and swaps. This is one round of it. */
+static void emit_swap_loop(struct lowering *l, const struct ptx_instruction *in,
+                           struct transfer *access)
+{
+    const unsigned words = (unsigned)divide_up(access->width, 4);
+    const struct run old = new_run(l, words, FILE_GENERAL), sum = new_run(l, words, FILE_GENERAL);
+    const struct run wanted = access->result, again = new_run(l, 1, FILE_PREDICATE);
+    begin_op(l, OP_NOP, "BSSY");
+    begin_op(l, OP_SHUFFLE, "LDS"); /* the same pipe and latency, with no address to report */
+    add_result(l, old);
+    add_source(l, access->address);
+    begin_op(l, in->types[0] == TYPE_F64 ? OP_FP64 : OP_FP32,
+             in->types[0] == TYPE_F64 ? "DADD" : "FADD");
+    add_result(l, sum);
+    add_source(l, old);
+    add_source(l, access->data[0]);
+    access->result = new_run(l, 1, FILE_GENERAL);
+    access->data[0] = old;
+    access->data[1] = sum;
+    emit_access(l, in, access);
+    emit_integer(l, "ISETP", again, access->result, (struct run){0});
+    begin_op(l, OP_NOP, "NOP.BRA");
+    add_source(l, again);
+    begin_op(l, OP_NOP, "BSYNC");
+    emit_move(l, wanted, old);
+    access->result = wanted;
+}
+
 static void select_ordinary(struct lowering *l, const struct ptx_instruction *in)
 {
     const bool has_result = in->opcode == PTX_LD || in->opcode == PTX_ATOM;
@@ -207,7 +245,11 @@ static void select_ordinary(struct lowering *l, const struct ptx_instruction *in
 
     if (!is_async && (ptx_has(in, MOD_RELEASE) || ptx_has(in, MOD_ACQ_REL)))
         emit_fence(l, in);
-    emit_access(l, in, &access);
+    if (l->optimise && access.row >= 2 && space == IN_SHARED && !is_async && ptx_has(in, MOD_ADD) &&
+        ptx_types[in->types[0]].is_float)
+        emit_swap_loop(l, in, &access);
+    else
+        emit_access(l, in, &access);
     if ((ptx_has(in, MOD_ACQUIRE) || ptx_has(in, MOD_ACQ_REL)) && !ptx_has(in, MOD_CTA)) {
         begin_op(l, OP_NOP, "CCTL.IVALL"); /* later accesses wait behind it */
         add_source(l, access.result);
@@ -220,16 +262,6 @@ static void select_ordinary(struct lowering *l, const struct ptx_instruction *in
         add_source(l, barrier);
         newest_op(l)->shares_pc = true;
     }
-}
-
-static struct run emit_integer(struct lowering *l, const char *name, struct run result,
-                               struct run a, struct run b)
-{
-    begin_op(l, OP_INT, name);
-    add_result(l, result);
-    add_source(l, a);
-    add_source(l, b);
-    return result;
 }
 
 /* The number of bytes to fill with zeros travels in the low bits of the source's address. */

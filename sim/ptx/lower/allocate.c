@@ -118,8 +118,8 @@ static unsigned choose_register(struct allocator *a, const struct group *group)
     }
     if (found != end)
         return found;
-    const unsigned choices = (end - first) / group->width;
-    return first + (choices ? a->overflows++ % choices * group->width : 0);
+    return first + (unsigned)(a->overflows++ * group->width %
+                              max_u64(end - first - min_u64(group->width, end - first), 1));
 }
 
 /* An op waits if two of the operands that it has not latched are in the same bank. */

@@ -208,6 +208,9 @@ static void follow_recipe(struct lowering *l, struct bindings *bindings, const c
         for (unsigned i = 0; i < count; i++)
             add_source(l, sources[i]);
         struct machine_op *op = newest_op(l);
+        if (count && sources[count - 1].count &&
+            l->words.items[*sources[count - 1].words].file == FILE_PREDICATE)
+            op->op.flops = 0; /* it is for unusual values, and seldom does anything */
         if (!op->written || op->total != 2 * op->written + 1)
             op->copy = COPY_NOT;
         if (result != '=')
@@ -321,13 +324,13 @@ static bool scales_into_parameter(const struct lowering *l, const struct ptx_ins
 
 void select_arithmetic(struct lowering *l, const struct ptx_instruction *in)
 {
+    struct folded folded = {0};
+    if (l->optimise && fold(l, in, &folded))
+        in = &folded.in;
     if (in->opcode == PTX_MOV || (in->opcode == PTX_NOT && in->types[0] == TYPE_PRED)) {
         select_move(l, in); /* any op can negate a predicate that it reads */
         return;
     }
-    struct folded folded = {0};
-    if (l->optimise && fold(l, in, &folded))
-        in = &folded.in;
     if (scales_into_parameter(l, in))
         folded.recipe = "MOV.IMM t = b; IMAD.WIDE d = a t c";
     struct bindings bindings = {.shares_steps = l->optimise &&

@@ -139,9 +139,33 @@ static bool fold_extensions(struct lowering *l, const struct ptx_instruction *in
     return out->recipe != NULL;
 }
 
+/* Two floats can be rounded and packed at once. */
+static bool fold_packing(const struct lowering *l, const struct ptx_instruction *in, uint32_t at,
+                         struct folded *out)
+{
+    struct ptx_value halves[2];
+    if (ptx_result_count(in) != 1 || ptx_length(in, 1) != 2 ||
+        register_bits(l, in->values[0]) != 32)
+        return false;
+    for (unsigned i = 0; i < 2; i++) {
+        const struct ptx_instruction *first = producer(l, in->values[1 + i], at);
+        if (!first || first->opcode != PTX_CVT || first->types[1] != TYPE_F32 ||
+            !ptx_types[first->types[0]].is_float)
+            return false;
+        halves[i] = ptx_value(first, 1, 0);
+    }
+    *out = (struct folded){
+        {.values = out->values, .starts = {0, 1, 2, 3}, .opcode = PTX_CVT, .operand_count = 3},
+        {in->values[0], halves[0], halves[1]},
+        "F2FP.PACK_AB d = a b"};
+    return true;
+}
+
 bool fold(struct lowering *l, const struct ptx_instruction *in, struct folded *out)
 {
     const uint32_t at = (uint32_t)(in - l->function->code.items);
+    if (in->opcode == PTX_MOV)
+        return fold_packing(l, in, at, out);
     if (fold_extensions(l, in, at, out))
         return l->has_folded[at] = true;
     enum shape shape = shape_of(l, in);
@@ -159,9 +183,12 @@ bool fold(struct lowering *l, const struct ptx_instruction *in, struct folded *o
         const uint32_t from = first ? (uint32_t)(first - l->function->code.items) : 0;
         if (!first || l->has_folded[from])
             continue;
-        const enum reach reach = l->block_of[from] != l->block_of[at]   ? ANYWHERE
-                                 : l->registers[value.number].reads > 1 ? NEARBY
-                                                                        : SOLE_READER;
+        const struct register_facts *facts = &l->registers[value.number];
+        if (shape == FLOAT_SUM && facts->sums < facts->reads) /* the product is needed anyway */
+            continue;
+        const enum reach reach = l->block_of[from] != l->block_of[at] ? ANYWHERE
+                                 : facts->reads > 1                   ? NEARBY
+                                                                      : SOLE_READER;
         const enum shape first_shape = shape_of(l, first);
         for (const struct fold_rule *rule = rules; rule < best + (reach < best_reach); rule++) {
             if (rule->second == shape && rule->first == first_shape &&

@@ -37,8 +37,8 @@ struct graph {
 
 void build_graph(struct lowering *l, struct graph *graph);
 
-#define FOR_EDGES(e, l, head)                                                   \
-    for (const struct edge *e = (head) ? &(l)->edges.items[(head)-1] : NULL; e; \
+#define FOR_EDGES(e, l, head)                                                     \
+    for (const struct edge *(e) = (head) ? &(l)->edges.items[(head)-1] : NULL; e; \
          (e) = (e)->next ? &(l)->edges.items[(e)->next - 1] : NULL)
 
 #endif

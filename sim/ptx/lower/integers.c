@@ -67,7 +67,7 @@ bool is_plain_integer(const struct lowering *l, const struct ptx_instruction *in
 static uint64_t extend(uint64_t value, enum ptx_type type)
 {
     const unsigned bits = ptx_types[type].bits;
-    const uint64_t sign = ptx_types[type].is_signed ? bit(bits - 1) : 0;
+    const uint64_t sign = ptx_types[type].is_signed ? low_bits(bits) - low_bits(bits) / 2 : 0;
     return ((value & low_bits(bits)) ^ sign) - sign;
 }
 

@@ -51,6 +51,7 @@ struct machine_op {
 /* What `survey` finds out about a virtual register. */
 struct register_facts {
     uint32_t writer, writes, reads; /* an instruction that writes it; counts */
+    uint32_t sums;                  /* the reads that add or subtract it */
     uint32_t last_write;            /* so far, in a walk through the code; or NOWHERE */
     bool is_exposed;                /* some block may read it before writing it */
     bool is_stable;                 /* its one write is unguarded, and comes before every read */
@@ -137,10 +138,10 @@ static inline bool replaces(const struct lowering *l, const struct machine_op *o
 }
 
 /* The ops of an instruction that have not been dropped. */
-#define FOR_OPS(op, l, in)                                        \
-    for (struct machine_op *op = (l)->ops.items + (in)->first_op, \
-                           *op##_end = (op) + (in)->op_count;     \
-         (op) < op##_end; (op)++)                                 \
+#define FOR_OPS(op, l, in)                                           \
+    for (struct machine_op * (op) = (l)->ops.items + (in)->first_op, \
+                             *op##_end = (op) + (in)->op_count;      \
+         (op) < op##_end; (op)++)                                    \
         if (!(op)->is_dropped)
 
 static inline struct ptx_instruction *instruction(const struct lowering *l, uint32_t index)

@@ -73,7 +73,8 @@ static struct sum as_sum(const struct lowering *l, struct ptx_value value, uint3
 
 static uint64_t signed_offset(uint64_t offset, unsigned bits)
 {
-    return ((offset & low_bits(bits)) ^ bit(bits - 1)) - bit(bits - 1);
+    const uint64_t sign = low_bits(bits) - low_bits(bits) / 2;
+    return ((offset & low_bits(bits)) ^ sign) - sign;
 }
 
 /* The hardware's offsets have 24 bits. Only a shared address wraps as a 32-bit sum does. */

@@ -108,6 +108,7 @@ static void count_read(struct lowering *l, struct ptx_value value, uint32_t at, 
         return;
     struct register_facts *facts = &l->registers[value.number];
     facts->reads++;
+    facts->sums += instruction(l, at)->opcode == PTX_ADD || instruction(l, at)->opcode == PTX_SUB;
     if (is_written_here(l, facts, at)) {
         facts->is_exposed |= !is_whole[value.number] && !guard_covers(l, facts->last_write, at);
         return;

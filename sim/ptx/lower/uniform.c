@@ -73,10 +73,11 @@ static void follow_lanes(struct analysis *a)
     for (uint32_t rank = 0; rank < l->flow.ranked_count; rank++) {
         const uint32_t b = l->flow.order[rank];
         const struct flow_block *block = &l->flow.blocks[b];
-        const struct flow_loop *loop =
-            block->loop == FLOW_NONE ? NULL : &l->flow.loops.items[block->loop];
-        if (loop && loop->header == b && a->loop_diverges[block->loop])
-            meeting = (uint32_t)max_u64(meeting, loop->last_rank + 1);
+        const bool in_loop = block->loop != FLOW_NONE;
+        const struct flow_loop loop =
+            in_loop ? l->flow.loops.items[block->loop] : (struct flow_loop){0};
+        if (in_loop && loop.header == b && a->loop_diverges[block->loop])
+            meeting = (uint32_t)max_u64(meeting, loop.last_rank + 1);
         l->blocks[b].is_divergent = rank < meeting || !l->function->is_kernel;
         const struct ptx_instruction *last = instruction(l, block->end - 1);
         const uint32_t end = last->first_op + last->op_count;
@@ -95,7 +96,7 @@ static void follow_lanes(struct analysis *a)
             l->blocks[block->successors[i]].is_join |=
                 is_merge(l, block->successors[i]) && next->rank > rank &&
                 (parts || (last->opcode == PTX_BRA && !last->guard.kind));
-            if (parts && loop && (next->rank <= rank || next->rank > loop->last_rank))
+            if (parts && in_loop && (next->rank <= rank || next->rank > loop.last_rank))
                 set_flag(a, &a->loop_diverges[block->loop]);
         }
     }
