@@ -56,6 +56,10 @@ include(CheckIPOSupported)
 check_ipo_supported(RESULT can_inline_across_files)
 if(can_inline_across_files AND NOT GPUSIM_SANITIZE)
   set_target_properties(gpusim gpusim_core PROPERTIES INTERPROCEDURAL_OPTIMIZATION_RELEASE ON)
+  # The rest runs once and not for each instruction, so it is built the quick way.
+  set(cold ${sources} ${cli_sources})
+  list(FILTER cold INCLUDE REGEX "/sim/(config|ptx|stats|workload|store|report|run|cli)/")
+  set_source_files_properties(${cold} PROPERTIES COMPILE_OPTIONS "$<$<CONFIG:Release>:-O1;-fno-lto>")
 endif()
 
 if(GPUSIM_TESTS)

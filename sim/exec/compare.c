@@ -5,22 +5,21 @@
 
 enum { LESS = 1, EQUAL = 2, GREATER = 4, UNORDERED = 8 };
 
-INLINED uint64_t holds(const struct node *node, bool less, bool equal, bool greater)
-{
-    const uint64_t outcome = (less ? LESS : 0) | (equal ? EQUAL : 0) | (greater ? GREATER : 0);
-    return (node->outcomes & (outcome ? outcome : UNORDERED)) != 0;
-}
-
 INLINED uint64_t integers_compare(const struct node *node, uint64_t a, uint64_t b)
 {
     const uint64_t flip = node->sign ^ bit(63);
     const int64_t x = (int64_t)((a & node->mask) ^ flip), y = (int64_t)((b & node->mask) ^ flip);
-    return holds(node, x<y, x == y, x> y);
+    const uint64_t if_less = node->outcomes, if_equal = if_less / EQUAL,
+                   if_greater = if_less / GREATER;
+    return (x < y ? if_less : x == y ? if_equal : if_greater) & 1;
 }
 
 INLINED uint64_t reals_compare(const struct node *node, double a, double b)
 {
-    return holds(node, a<b, a == b, a> b);
+    const uint64_t less = a < b ? LESS : 0, equal = a == b ? EQUAL : 0,
+                   greater = a > b ? GREATER : 0;
+    const uint64_t outcome = less | equal | greater;
+    return (node->outcomes & (outcome ? outcome : UNORDERED)) != 0;
 }
 
 ROW_FUNCTION(compare_integers, integers_compare(node, a, b))

@@ -166,13 +166,14 @@ LANE_FUNCTION(test_class)
  * the sign. */
 INLINED uint32_t flush(const struct node *node, uint32_t bits)
 {
-    return bits & ~(bits & SINGLE_EXPONENT ? 0 : (uint32_t)node->mask);
+    return bits & ~(-(uint32_t) !(bits & SINGLE_EXPONENT) & (uint32_t)node->mask);
 }
 
 INLINED uint64_t single_bits(const struct node *node, float value)
 {
     const uint32_t bits = bits_of_float(value);
-    return (int32_t)(bits & SINGLE_NAN) > SINGLE_EXPONENT ? SINGLE_NAN : flush(node, bits);
+    const uint32_t is_nan = -(uint32_t)((int32_t)(bits & SINGLE_NAN) > SINGLE_EXPONENT);
+    return (flush(node, bits) & ~is_nan) | (SINGLE_NAN & is_nan);
 }
 
 /* Floats compare as these integers do. A NaN becomes `nan`, to make it lose. */
@@ -180,7 +181,8 @@ INLINED int32_t single_rank(const struct node *node, uint64_t value, int32_t nan
 {
     const uint32_t bits = flush(node, (uint32_t)value);
     const int32_t size = (int32_t)(bits & SINGLE_NAN);
-    return size > SINGLE_EXPONENT ? nan : bits >> 31 ? ~size : size;
+    const int32_t is_nan = -(size > SINGLE_EXPONENT);
+    return ((size ^ -(int32_t)(bits >> 31)) & ~is_nan) | (nan & is_nan);
 }
 
 INLINED uint64_t single_extreme(const struct node *node, uint64_t a, uint64_t b, bool least)
