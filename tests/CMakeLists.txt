@@ -2,7 +2,7 @@ pkg_check_modules(CMOCKA REQUIRED IMPORTED_TARGET cmocka)
 find_program(PYTHON python3 REQUIRED)
 
 file(GLOB support CONFIGURE_DEPENDS support/*.c)
-add_library(test_support STATIC ${support} fuzz/targets.c)
+add_library(test_support STATIC ${support} fuzz/targets.c fuzz/words.c)
 target_include_directories(test_support PUBLIC .)
 target_link_libraries(test_support PUBLIC gpusim_core PkgConfig::CMOCKA)
 
@@ -20,6 +20,8 @@ foreach(source IN LISTS programs)
   add_test(NAME ${name} COMMAND ${name})
   set_tests_properties(${name} PROPERTIES TIMEOUT 300)
 endforeach()
+
+target_compile_definitions(test_fuzz PRIVATE SEEDS="${CMAKE_CURRENT_SOURCE_DIR}/fuzz/seeds/")
 
 # The reference GEMM's outside check. Nothing else may link OpenBLAS.
 pkg_check_modules(OPENBLAS REQUIRED IMPORTED_TARGET openblas)

@@ -52,8 +52,12 @@ static unsigned fuzz(bool (*target)(const uint8_t *, size_t), struct bytes seed,
     for (unsigned round = 0; round < rounds; round++) {
         struct bytes data = {0};
         put_bytes(&data, seed.items, seed.count);
+        const bool by_words = (target == fuzz_ptx || target == fuzz_launch_file) && round % 4;
         for (unsigned i = 0; i <= round % 3; i++)
-            mutate(&data, trace_recognise(seed.items, seed.count), &random);
+            if (by_words)
+                mutate_words(&data, &random);
+            else
+                mutate(&data, trace_recognise(seed.items, seed.count), &random);
         accepted += target(data.items, data.count);
         bytes_free(&data);
     }
@@ -106,12 +110,29 @@ static void the_trace_reader_survives_mutations(void **state)
     assert_in_range(fuzz(fuzz_trace, read_data("plain.bin"), 1200), 100, 1100);
 }
 
+static void kernels_survive_mutations(void **state)
+{
+    (void)state;
+    static const char *const seeds[] = {SEEDS "syntax.ptx", SEEDS "loops.ptx", SEEDS "waits.ptx",
+                                        SEEDS "matrices.ptx"};
+    for (size_t i = 0; i < COUNT_OF(seeds); i++)
+        assert_in_range(fuzz(fuzz_ptx, read_data(seeds[i]), 150), 10, 140);
+}
+
+static void the_launch_file_reader_survives_mutations(void **state)
+{
+    (void)state;
+    assert_in_range(fuzz(fuzz_launch_file, read_data(SEEDS "launch.yaml"), 400), 10, 390);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(the_config_loader_survives_mutations),
         cmocka_unit_test(the_importer_survives_mutations),
         cmocka_unit_test(the_trace_reader_survives_mutations),
+        cmocka_unit_test(kernels_survive_mutations),
+        cmocka_unit_test(the_launch_file_reader_survives_mutations),
     };
     return run_in_scratch_folder(tests);
 }

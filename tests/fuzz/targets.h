@@ -6,10 +6,20 @@
 #include <stddef.h>
 #include <stdint.h>
 
+#include "base/bytes.h"
+
 /* Each says whether the input was accepted. They write a file in the current folder. */
 bool fuzz_config(const uint8_t *data, size_t size);
 
 /* Accel-Sim text or trace.bin. Checksums are mended first, so that damage reaches the decoders. */
 bool fuzz_trace(const uint8_t *data, size_t size);
+
+/* Launches each kernel, with arguments to suit it, and executes and times it. */
+bool fuzz_ptx(const uint8_t *data, size_t size);
+
+bool fuzz_launch_file(const uint8_t *data, size_t size);
+
+/* words.c */
+void mutate_words(struct bytes *text, uint64_t *random);
 
 #endif
