@@ -4,7 +4,12 @@
 
 #include "exec/warp.h"
 
-enum { MAX_CALL_DEPTH = 4096, MAX_LIBRARY_ARGUMENTS = 8 };
+enum {
+    MAX_CALL_DEPTH = 4096,
+    MAX_SAVED_REGISTERS = 1 << 15,
+    MAX_LIBRARY_ARGUMENTS = 8,
+    TOIL_BYTES = 512
+};
 
 struct call {
     uint32_t node; /* the call's own */
@@ -73,6 +78,7 @@ static void pick_up(struct warp_state *warp, unsigned lane, uint32_t routine,
                     struct ptx_value value)
 {
     const struct place from = place_of_value(warp, lane, routine, &value);
+    warp->toil += from.size / TOIL_BYTES;
     put_varint(&warp->calls->passing, from.size);
     put_bytes(&warp->calls->passing, from.bytes, from.size);
 }
@@ -135,7 +141,8 @@ static bool enter(struct warp_state *warp, const struct node *node, unsigned lan
                         .routine = callee,
                         .start = (uint32_t)round_up(frame_end(warp, lane), FRAME_ALIGNMENT)};
     call.end = call.start + function->frame_bytes;
-    if (stack->calls.count == MAX_CALL_DEPTH || call.end > warp->code->local_bytes) {
+    if (stack->calls.count == MAX_CALL_DEPTH || stack->saved.count > MAX_SAVED_REGISTERS ||
+        call.end > warp->code->local_bytes) {
         warp_fault(warp, node, lane, "its stack overflows, %zu calls deep", stack->calls.count);
         return false;
     }
@@ -154,6 +161,10 @@ static bool enter(struct warp_state *warp, const struct node *node, unsigned lan
                                      : warp->code->routines->function->frame_bytes;
     memset(warp->local + (size_t)lane * warp->code->local_bytes + unused_from, 0,
            call.end - unused_from);
+
+    warp->toil +=
+        (function->frame_bytes + call.is_recursive * routine->row_count * sizeof(uint64_t)) /
+        TOIL_BYTES;
 
     struct scanner in = passing(warp);
     for (size_t i = 0; i < function->parameters.count; i++) {

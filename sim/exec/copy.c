@@ -215,7 +215,8 @@ static void move_bulk(struct transfer *t)
     if (!t->warp->runner->has_values || t->kind == BULK_PREFETCH)
         return;
 
-    t->warp->toil += t->bulk.bytes / TOIL_BYTES;
+    const uint64_t copies = max_u64(count_bits(t->bulk.multicast), 1);
+    t->warp->toil += copies * t->bulk.bytes / (in->opcode == PTX_BULK_REDUCE ? PIECE : TOIL_BYTES);
     if (is_tensor)
         move_box(t);
     for (uint64_t at = 0, part; !is_tensor && at < t->bulk.bytes; at += part) {

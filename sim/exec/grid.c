@@ -293,6 +293,13 @@ bool grid_execute(const struct grid *grid, const struct exec_options *options,
                   struct exec_outcome *outcome, struct error *err)
 {
     const struct code *code = grid->code;
+    const uint64_t room = MAX_RESIDENT_BYTES / cluster_bytes(grid);
+    if (!room)
+        return fail(
+            err,
+            "kernel %s: one block or cluster needs over %d GiB for its registers and local memory",
+            kernel_short_name(code->routines->function->name).text,
+            (int)(MAX_RESIDENT_BYTES >> 30));
     struct execution *run = calloc(1, sizeof *run);
     if (!run)
         return fail_memory(err);
@@ -304,7 +311,7 @@ bool grid_execute(const struct grid *grid, const struct exec_options *options,
         run->count = min_u64(run->total, options->most_clusters);
     run->threads = code->polls_global || code->allocates
                        ? 1
-                       : (unsigned)min_u64(max_u64(options->threads, 1), run->count);
+                       : (unsigned)min_u64(max_u64(options->threads, 1), min_u64(run->count, room));
     for (size_t i = 0; i < grid->memory->regions.count; i++)
         grid->memory->regions.items[i].is_contested = false;
 

@@ -5,7 +5,7 @@
 #include "exec/access.h"
 
 /* A block's printing is dropped past this, as it is past CUDA's buffer. */
-enum { MAX_PRINTED = 1 << 20, MAX_STRING = 4096, MAX_FIELD = 512 };
+enum { MAX_PRINTED = 1 << 20, MAX_STRING = 4096, MAX_FIELD = 512, TOIL_CHARACTERS = 8 };
 
 struct caller {
     struct warp_state *warp;
@@ -23,6 +23,7 @@ static void read_string(const struct caller *caller, uint64_t address, char *tex
             !text[length])
             break;
     text[length] = '\0';
+    caller->warp->toil += length / TOIL_CHARACTERS;
 }
 
 static uint64_t next_argument(struct caller *caller, unsigned size)
@@ -94,14 +95,16 @@ static uint64_t print(struct caller *caller, uint64_t format_address)
     char format[MAX_STRING], field[MAX_STRING + 2 * MAX_FIELD];
     uint64_t conversions = 0;
     read_string(caller, format_address, format, sizeof format);
-    caller->warp->toil += strlen(format);
-    for (const char *at = format; *at && printed->count < MAX_PRINTED;) {
+    const uint64_t limit = caller->warp->runner->grid->instruction_limit;
+    for (const char *at = format;
+         *at && printed->count < MAX_PRINTED && caller->warp->toil <= limit;) {
         const size_t plain = strcspn(at, "%");
         put_bytes(printed, at, plain);
         at += plain;
         if (*at) {
             conversions += at[1] != '%';
             at = convert(caller, at + 1, field, sizeof field);
+            caller->warp->toil++;
             put_bytes(printed, field, strlen(field));
         }
     }

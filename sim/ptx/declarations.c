@@ -4,7 +4,12 @@
 
 #include "ptx/parser.h"
 
-enum { IN_REGISTER = IN_FRAME + 1, MAX_ALIGN = 1 << 16, MAX_NESTING = 8 };
+enum {
+    IN_REGISTER = IN_FRAME + 1,
+    MAX_ALIGN = 1 << 16,
+    MAX_NESTING = 8,
+    MAX_INITIALISED = 1 << 28
+};
 
 #define MAX_VARIABLE_BYTES (UINT64_C(1) << 36)
 
@@ -126,6 +131,11 @@ static bool parse_initialiser(struct parser *parser, struct ptx_variable *variab
 
     uint64_t needed = variable->initial.count * divide_up(ptx_types[variable->type].bits, 8);
     variable->bytes = variable->bytes ? variable->bytes : needed;
+    parser->initialised_bytes += variable->bytes;
+    if (parser->initialised_bytes > MAX_INITIALISED)
+        return parser_fail(parser, parser->previous.line,
+                           "variables with initial values can have at most %d MiB in all",
+                           MAX_INITIALISED >> 20);
     return (!depth || parser_expected(parser, "',' or '}'")) &&
            (needed <= variable->bytes ||
             parser_fail(parser, parser->previous.line, "%s has too many values", variable->name));

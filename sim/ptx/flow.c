@@ -109,6 +109,7 @@ static uint32_t claim(struct flow *flow, uint32_t block)
     const uint32_t newest = (uint32_t)flow->loops.count - 1;
     uint32_t *owner = &flow->blocks[block].loop;
     while (*owner != FLOW_NONE && *owner != newest) {
+        loops[newest].height = (uint32_t)max_u64(loops[newest].height, loops[*owner].height + 1);
         block = loops[*owner].header;
         owner = &loops[*owner].parent;
     }
@@ -132,7 +133,7 @@ static bool find_loops(struct flow *flow, const struct walk *walk)
                     continue;
                 if (flow->blocks[header].loop == FLOW_NONE) {
                     flow->blocks[header].loop = (uint32_t)flow->loops.count;
-                    if (!array_push(&flow->loops, ((struct flow_loop){header, FLOW_NONE, 0, 1})))
+                    if (!array_push(&flow->loops, ((struct flow_loop){header, FLOW_NONE, 0, 1, 1})))
                         return false;
                 }
                 uint32_t claimed = claim(flow, block->predecessors[i]);
@@ -140,6 +141,10 @@ static bool find_loops(struct flow *flow, const struct walk *walk)
                     walk->stack[depth++] = claimed;
             }
         }
+        flow->is_too_deep =
+            flow->loops.count && flow->loops.items[flow->loops.count - 1].height > FLOW_MAX_DEPTH;
+        if (flow->is_too_deep)
+            return false;
     }
     struct flow_loop *loops = flow->loops.items;
     for (size_t i = flow->loops.count; i--;)

@@ -6,6 +6,8 @@
 
 #define FLOW_NONE UINT32_MAX
 
+enum { FLOW_MAX_DEPTH = 254 }; /* of loops */
+
 /* A label starts a block, and an instruction that JUMPS ends one. */
 struct flow_block {
     uint32_t first, end; /* in the function's code */
@@ -20,6 +22,7 @@ struct flow_loop {
     uint32_t header, parent; /* a block; a loop, or FLOW_NONE */
     uint32_t last_rank;      /* of its blocks, whose ranks start at the header's */
     uint32_t depth;          /* 1 for an outermost loop */
+    uint32_t height;         /* 1 for an innermost one */
 };
 
 struct flow {
@@ -33,9 +36,10 @@ struct flow {
     ARRAY(struct flow_loop) loops; /* inner before outer */
     uint64_t *live;                /* see flow_find_liveness */
     size_t live_words;             /* for each block */
+    bool is_too_deep;
 };
 
-/* Both fail only if memory runs out. Free the flow in either case. */
+/* They fail if memory runs out, or on loops too deep to be linked. Free the flow in any case. */
 bool flow_build(struct flow *flow, const struct ptx_function *function);
 bool flow_find_liveness(struct flow *flow, const struct ptx_function *function);
 void flow_free(struct flow *flow);

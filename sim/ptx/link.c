@@ -1,6 +1,7 @@
 /* Gathers what one kernel needs from its module, and lays out its shared memory. */
 #include <stdlib.h>
 
+#include "ptx/flow.h"
 #include "ptx/program.h"
 
 struct linker {
@@ -8,6 +9,7 @@ struct linker {
     const uint64_t *addresses;
     uint32_t *routine_of;     /* for each function: 1 + its routine, or 0 */
     uint32_t *shared_address; /* for each variable; not 0 if it is used */
+    bool has_every_function;
 };
 
 #define array_copy(to, from)                                \
@@ -53,7 +55,10 @@ static bool gather(struct linker *linker, const struct ptx_instruction *in)
     if (callee.kind == VALUE_FUNCTION)
         return add_routine(linker, callee.number);
     /* A call through a pointer might reach any function. */
-    for (size_t i = 0; callee.kind != VALUE_NONE && i < module->functions.count; i++)
+    if (callee.kind == VALUE_NONE || linker->has_every_function)
+        return true;
+    linker->has_every_function = true;
+    for (size_t i = 0; i < module->functions.count; i++)
         if (!module->functions.items[i].is_kernel && !add_routine(linker, i))
             return false;
     return true;
@@ -124,6 +129,23 @@ static void resolve(const struct linker *linker, struct ptx_instruction *in)
     }
 }
 
+/* Later passes take time for each level of loops, and a bit for each register in each block. */
+static bool check_size(const struct ptx_module *module, const struct ptx_function *function,
+                       struct error *err)
+{
+    struct flow flow;
+    const bool built = flow_build(&flow, function), is_too_deep = flow.is_too_deep;
+    const uint64_t live_bits = (uint64_t)flow.block_count * function->register_bits.count;
+    flow_free(&flow);
+    if (is_too_deep)
+        return fail(err, "%s:%u: the loops of %s are nested over %d deep", module->name,
+                    function->line, kernel_short_name(function->name).text, FLOW_MAX_DEPTH);
+    if (live_bits > bit(31))
+        return fail(err, "%s:%u: %s is too large: its basic blocks times its registers pass 2^31",
+                    module->name, function->line, kernel_short_name(function->name).text);
+    return built || fail_memory(err);
+}
+
 static bool link_all(struct linker *linker, size_t kernel, struct error *err)
 {
     struct ptx_program *program = linker->program;
@@ -133,6 +155,9 @@ static bool link_all(struct linker *linker, size_t kernel, struct error *err)
         for (size_t i = 0; i < program->routines.items[r].code.count; i++)
             if (!gather(linker, &program->routines.items[r].code.items[i]))
                 return fail_memory(err);
+    for (size_t r = 0; r < program->routines.count; r++)
+        if (!check_size(program->module, &program->routines.items[r], err))
+            return false;
     if (!lay_out_shared(linker, err))
         return false;
     for (size_t r = 0; r < program->routines.count; r++)
@@ -146,7 +171,7 @@ struct ptx_program *ptx_link(const struct ptx_module *module, const struct ptx_f
 {
     struct linker linker = {calloc(1, sizeof *linker.program), addresses,
                             calloc(module->functions.count, sizeof(uint32_t)),
-                            calloc(module->variables.count + 1, sizeof(uint32_t))};
+                            calloc(module->variables.count + 1, sizeof(uint32_t)), false};
     bool ok = (linker.program && linker.routine_of && linker.shared_address) || fail_memory(err);
     if (ok) {
         linker.program->module = module;

@@ -66,8 +66,8 @@ static bool parse_loc(struct parser *parser)
 
 static bool parse_file(struct parser *parser)
 {
-    struct source_file file;
-    if (!parser_integer(parser, UINT16_MAX, &file.number))
+    uint64_t number;
+    if (!parser_integer(parser, UINT16_MAX, &number))
         return false;
     if (parser->token.kind != TOKEN_STRING)
         return parser_expected(parser, "a file's name in quotes");
@@ -76,10 +76,13 @@ static bool parse_file(struct parser *parser)
     if (!path)
         return false;
     text_clean(path, false);
-    file.name = path_tail(path);
     parser_advance(parser);
     skip_line(parser);
-    return array_push(&parser->files, file) || fail_memory(parser->err);
+    while (parser->files.count <= number)
+        if (!array_push(&parser->files, NULL))
+            return fail_memory(parser->err);
+    parser->files.items[number] = path_tail(path);
+    return true;
 }
 
 static bool add_marker(struct parser *parser, enum ptx_opcode opcode, const struct ptx_value *label)
@@ -106,6 +109,7 @@ static bool parse_label(struct parser *parser)
     if (!parser_accept(parser, ".branchtargets")) {
         symbol->value =
             (struct ptx_value){.kind = VALUE_LABEL, .number = parser->function.label_count++};
+        parser->last_label = parser->function.code.count;
         return add_marker(parser, PTX_LABEL, &symbol->value);
     }
     do {
@@ -120,11 +124,8 @@ static bool parse_pragma(struct parser *parser)
 {
     /* The hint stands first in its loop, so it goes on the label before it. */
     struct ptx_function *function = &parser->function;
-    size_t at = function->code.count;
-    while (at && function->code.items[at - 1].opcode != PTX_LABEL)
-        at--;
-    if (at && token_is(&parser->token, "\"nounroll\""))
-        ptx_add_modifier(&function->code.items[at - 1], MOD_NOUNROLL);
+    if (function->label_count && token_is(&parser->token, "\"nounroll\""))
+        ptx_add_modifier(&function->code.items[parser->last_label], MOD_NOUNROLL);
     return skip_statement(parser);
 }
 
@@ -331,9 +332,8 @@ static void name_source_files(const struct parser *parser)
 {
     for (size_t i = 0; i < parser->module->functions.count; i++) {
         struct ptx_function *function = &parser->module->functions.items[i];
-        for (size_t j = 0; j < parser->files.count; j++)
-            if (parser->files.items[j].number + 1 == function->file_number)
-                function->source_file = parser->files.items[j].name;
+        if (function->file_number && function->file_number <= parser->files.count)
+            function->source_file = parser->files.items[function->file_number - 1];
     }
 }
 

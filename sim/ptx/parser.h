@@ -22,15 +22,11 @@ struct label_use {
     uint32_t scope, instruction, value;
 };
 
-struct source_file {
-    uint64_t number;
-    const char *name;
-};
-
 struct parser {
     struct ptx_module *module;
     struct error *err;
     struct token token, previous;
+    uint64_t initialised_bytes; /* of all variables */
 
     /* Scope 0 is the module's. Each pair of braces opens another. */
     ARRAY(uint32_t) scope_parents;
@@ -43,6 +39,7 @@ struct parser {
     ARRAY(struct label_use) label_uses;
     struct ptx_value carry;
     uint32_t source_line;
+    size_t last_label; /* its place in the code */
 
     /* Of the instruction being read. */
     struct ptx_value values[PTX_MAX_VALUES];
@@ -52,9 +49,9 @@ struct parser {
     uint8_t elements;     /* of the last symbol */
 
     /* Source positions. A function's lines count in one file: the one in which it starts. */
-    ARRAY(struct source_file) files;
-    struct table call_sites; /* hash of a position -> 1 + the line that stands for it */
-    uint64_t source_file;    /* 1 + that file's number */
+    ARRAY(const char *) files; /* their names, by number */
+    struct table call_sites;   /* hash of a position -> 1 + the line that stands for it */
+    uint64_t source_file;      /* 1 + that file's number */
 };
 
 /* tokens.c */

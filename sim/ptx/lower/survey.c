@@ -160,10 +160,10 @@ void survey(struct lowering *l)
     for (uint32_t b = 0; b < l->flow.block_count; b++)
         for (uint32_t at = l->flow.blocks[b].first; at < l->flow.blocks[b].end; at++)
             l->block_of[at] = b;
-    for (const struct flow_loop *loop = l->flow.loops.items;
-         loop < l->flow.loops.items + l->flow.loops.count; loop++)
-        if (loop->parent != FLOW_NONE)
-            l->blocks[l->flow.loops.items[loop->parent].header].has_inner_loop = true;
+    const struct flow_loop *loops = l->flow.loops.items;
+    for (size_t i = 0; i < l->flow.loops.count; i++)
+        if (loops[i].parent != FLOW_NONE)
+            l->blocks[loops[loops[i].parent].header].has_inner_loop = true;
     find_dominators(l);
     forget_writes(l);
     count_writes(l);
