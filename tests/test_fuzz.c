@@ -119,6 +119,20 @@ static void kernels_survive_mutations(void **state)
         assert_in_range(fuzz(fuzz_ptx, read_data(seeds[i]), 150), 10, 140);
 }
 
+static void senseless_instructions_do_no_harm(void **state)
+{
+    (void)state;
+    const char *asked = getenv("GPUSIM_SEEDS");
+    const uint64_t count = asked ? strtoull(asked, NULL, 10) : 400;
+    uint64_t accepted = 0;
+    for (uint64_t seed = 0; seed < count; seed++) {
+        struct bytes kernel = invent_kernel(&(uint64_t){hash_u64(seed)});
+        accepted += fuzz_ptx(kernel.items, kernel.count);
+        bytes_free(&kernel);
+    }
+    assert_in_range(accepted, count / 10, count - count / 10);
+}
+
 static void the_launch_file_reader_survives_mutations(void **state)
 {
     (void)state;
@@ -132,6 +146,7 @@ int main(void)
         cmocka_unit_test(the_importer_survives_mutations),
         cmocka_unit_test(the_trace_reader_survives_mutations),
         cmocka_unit_test(kernels_survive_mutations),
+        cmocka_unit_test(senseless_instructions_do_no_harm),
         cmocka_unit_test(the_launch_file_reader_survives_mutations),
     };
     return run_in_scratch_folder(tests);

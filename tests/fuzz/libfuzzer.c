@@ -29,7 +29,9 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 size_t LLVMFuzzerCustomMutator(uint8_t *data, size_t size, size_t most, unsigned seed)
 {
     uint64_t random = seed;
-    const unsigned words_in_8 = mentions(data, size, ".entry") ? 7 : mentions(data, size, "launches") ? 4 : 0;
+    const unsigned words_in_8 = mentions(data, size, ".entry")     ? 7
+                                : mentions(data, size, "launches") ? 4
+                                                                   : 0;
     if (random_next(&random) % 8 >= words_in_8)
         return LLVMFuzzerMutate(data, size, most);
     struct bytes text = {0};

@@ -10,7 +10,6 @@
 
 static void check_refusal(const struct error *err)
 {
-    if (getenv("SAY")) puts(err->text); //TEMP
     expect(err->status != ST_OK && err->status != ST_HOST && *err->text, "a bad refusal: %s",
            err->text);
 }
@@ -145,7 +144,8 @@ bool fuzz_launch_file(const uint8_t *data, size_t size)
     /* It may name no file outside this folder, and nothing that a compiler would be run on. */
     if (memchr(data, '/', size) || memchr(data, '\\', size) || memmem(data, size, "__global__", 10))
         return false;
-    write_text("fixed.ptx",
+    write_text(
+        "fixed.ptx",
         ".version 8.0\n.target sm_90\n.const .f32 scale = 1.0;\n"
         ".entry _Z4copyPfS_if(.param .u64 a, .param .u64 b, .param .u32 n, .param .f32 f) {\n"
         ".reg .b64 %rd; .reg .b32 %r;\n"

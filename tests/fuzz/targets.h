@@ -22,4 +22,7 @@ bool fuzz_launch_file(const uint8_t *data, size_t size);
 /* words.c */
 void mutate_words(struct bytes *text, uint64_t *random);
 
+/* Its instructions are grammatical, but have any modifiers, types and operands. */
+struct bytes invent_kernel(uint64_t *random);
+
 #endif

@@ -38,7 +38,9 @@ static void write_module(struct source *ptx, const struct ptx_test *test)
 {
     emit(ptx,
          ".version 8.8\n.target sm_90a\n.address_size 64\n"
-         ".extern .shared .align 1024 .b8 tile[];\n"
+         ".extern .shared .align 1024 .b8 tile[];\n%s",
+         test->functions ? test->functions : "");
+    emit(ptx,
          ".entry test(.param .align 64 .b8 map[128], .param .u64 p0, .param .u64 p1,\n"
          "            .param .u64 p2, .param .u64 p3) {\n"
          ".reg .b64 %%buffer<4>, %%map;\n.reg .b32 %%thread, %%tile, %%place<3>;\n"
@@ -91,7 +93,7 @@ static bool make_plan(const struct ptx_test *test, struct plan *plan, struct err
 
 bool try_ptx(const struct ptx_test *test, struct error *err)
 {
-    struct exec_options options = {.threads = 1, .instruction_limit = 1000000};
+    struct exec_options options = {.threads = 1, .instruction_limit = 100000};
     if (test->settings) {
         struct config config;
         assert_ok(load_settings(&config, test->settings, err), *err);

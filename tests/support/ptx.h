@@ -22,6 +22,7 @@ struct ptx_test {
         size_t size;
     } buffers[PTX_TEST_BUFFERS];
     struct tensor_map map; /* of buffer 0, if it has a rank */
+    const char *functions; /* and variables, which come before the kernel; may be NULL */
 };
 
 bool try_ptx(const struct ptx_test *test, struct error *err);
