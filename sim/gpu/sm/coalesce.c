@@ -171,11 +171,14 @@ const struct footprint *footprint_of(struct footprint_memo *memo, const struct c
     const uint64_t key[] = {launch, (uint64_t)access->pattern << 32 | mask,
                             rows << 32 | (uint64_t)op->kind << 24 | (uint64_t)op->space << 16 |
                                 (uint64_t)op->width << 8 | base_offset(op, access)};
-    struct memo_entry *entry =
-        &memo->entries[hash_below((key[1] ^ key[2] * HASH_STEP) * HASH_STEP, MEMO_ENTRIES)];
-    if (entry->key[0] != key[0] || entry->key[1] != key[1] || entry->key[2] != key[2]) {
-        memcpy(entry->key, key, sizeof key);
-        analyse(config, op, mask, access, &entry->footprint);
-    }
-    return &entry->footprint;
+    /* A key may be in either entry of a pair, since two that shared one would both always miss. */
+    struct memo_entry *pair =
+        &memo->entries[hash_below((key[1] ^ key[2] * HASH_STEP) * HASH_STEP, MEMO_ENTRIES) & ~1U];
+    for (struct memo_entry *entry = pair; entry < pair + 2; entry++)
+        if (entry->key[0] == key[0] && entry->key[1] == key[1] && entry->key[2] == key[2])
+            return &entry->footprint;
+    pair[1] = pair[0];
+    memcpy(pair->key, key, sizeof key);
+    analyse(config, op, mask, access, &pair->footprint);
+    return &pair->footprint;
 }
