@@ -148,7 +148,8 @@ static struct path *choose_path(struct warp_state *warp, bool desperate)
     }
     if ((states & 1U << PATH_AT_MBARRIER) && !desperate)
         return NULL;
-    if (best || !gathering || ((states >> PATH_AT_MBARRIER) && !desperate))
+    /* A path that only yielded runs again, so its lanes may yet come. */
+    if (best || !gathering || (states >> (desperate ? PATH_YIELDED : PATH_AT_MBARRIER)))
         return best;
     /* The missing members are at other collectives, or at a barrier. They go on together. */
     for (struct path *path = warp->paths; path < warp->paths + warp->path_count; path++) {
