@@ -5,9 +5,6 @@
 
 #include "ptx/lower/lowering.h"
 
-/* Analysing loops nested deeper than this takes too long, and no real kernel has them. */
-enum { DEEPEST_LOOP = 64 };
-
 static void check_size(struct lowering *l, size_t ops)
 {
     l->is_too_large = ops > MAX_OPS;
@@ -132,12 +129,9 @@ static void write_ops(struct lowering *l)
 }
 
 /* Returns the registers that it needs. */
-static unsigned lower_routine(struct lowering *l, unsigned limit, bool optimise)
+static unsigned lower_routine(struct lowering *l, unsigned limit)
 {
     survey(l);
-    l->optimise = optimise;
-    for (size_t i = 0; i < l->flow.loops.count; i++)
-        l->optimise = l->optimise && l->flow.loops.items[i].depth <= DEEPEST_LOOP;
     if (l->optimise)
         improve_code(l);
     select_ops(l);
@@ -158,7 +152,7 @@ static unsigned lower_routine(struct lowering *l, unsigned limit, bool optimise)
     return raised ? limit : (unsigned)min_u64(used, allowed);
 }
 
-static bool lower_routines(struct lowering *l, bool optimise)
+static bool lower_routines(struct lowering *l)
 {
     if (setjmp(l->give_up))
         return false;
@@ -168,7 +162,7 @@ static bool lower_routines(struct lowering *l, bool optimise)
     for (size_t i = 0; i < program->routines.count; i++) {
         l->function = &program->routines.items[i];
         if (l->function->code.count)
-            needs[i != 0] = max_u64(needs[i != 0], lower_routine(l, limit, optimise));
+            needs[i != 0] = max_u64(needs[i != 0], lower_routine(l, limit));
         arena_free(&l->arena);
     }
     program->registers = (uint32_t)min_u64(needs[0] + needs[1], limit);
@@ -177,8 +171,8 @@ static bool lower_routines(struct lowering *l, bool optimise)
 
 bool ptx_lower(struct ptx_program *program, bool optimise, struct error *err)
 {
-    struct lowering l = {.program = program};
-    const bool ok = lower_routines(&l, optimise);
+    struct lowering l = {.program = program, .optimise = optimise};
+    const bool ok = lower_routines(&l);
     arena_free(&l.arena);
     flow_free(&l.flow);
     table_free(&l.steps);

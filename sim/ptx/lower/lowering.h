@@ -79,7 +79,7 @@ struct edge {
 struct lowering {
     struct ptx_program *program;
     struct ptx_function *function;
-    bool optimise;      /* this routine */
+    bool optimise;
     jmp_buf give_up;    /* so that the steps need not check each allocation */
     bool is_too_large;  /* which is the other reason to give up */
     struct arena arena; /* lasts for one routine */
