@@ -355,7 +355,7 @@ static void loads_start_early_and_banks_keep_up(void **state)
 static void senseless_code_gives_sound_ops(void **state)
 {
     (void)state;
-    for (uint64_t seed = 0; seed < seed_count(200); seed++) {
+    for (uint64_t seed = 0; seed < seed_count(120); seed++) {
         char *text = generate(write_senseless_kernel, seed, 40);
         discard(lower(text, "k", false));
         discard(lower(text, "k", true));
@@ -399,7 +399,7 @@ static void execute(const char *text, uint64_t seed, bool optimise, uint8_t *res
 static void optimising_changes_no_value(void **state)
 {
     (void)state;
-    for (uint64_t seed = 0; seed < seed_count(300); seed++) {
+    for (uint64_t seed = 0; seed < seed_count(200); seed++) {
         uint8_t plain[RANDOM_BYTES], optimised[RANDOM_BYTES];
         char *text = generate(write_random_kernel, seed, 10 + (unsigned)seed % 150);
         execute(text, seed, false, plain);

@@ -31,7 +31,8 @@ struct allocator {
     struct groups groups;
     struct span *spans;
     size_t leaves;
-    unsigned used, overflows;
+    size_t overflows;
+    unsigned used;
 };
 
 static void unite(struct register_set *set, const struct register_set *more)
