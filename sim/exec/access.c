@@ -167,12 +167,21 @@ VECTORISED static bool all_within(const uint64_t *addresses, uint64_t mask, uint
     return !outside;
 }
 
+VECTORISED static void place_all(uint8_t **restrict places, uint8_t *host,
+                                 const uint64_t *restrict addresses, uint64_t start)
+{
+    EACH_LANE (lane)
+        places[lane] = host + (addresses[lane] - start);
+}
+
 static bool find_places(struct warp_state *warp, const struct extent *extent, enum use use,
                         uint32_t lanes, struct lane_accesses *accesses)
 {
     struct view *view = &warp->runner->view;
     const uint64_t *addresses = accesses->addresses;
-    if (extent->host)
+    if (extent->host && lanes == UINT32_MAX)
+        place_all(accesses->places, extent->host, addresses, extent->start);
+    else if (extent->host)
         EACH_ACTIVE (lane, lanes)
             accesses->places[lane] = extent->host + (addresses[lane] - extent->start);
     if (!extent->region || !warp->runner->has_values)

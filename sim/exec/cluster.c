@@ -1,11 +1,15 @@
 #include "exec/cluster.h"
 
+#include <inttypes.h>
 #include <stdlib.h>
 
 enum { TURN_OPS = 1 << 14, ROUNDS = 16, WARPS_SHOWN = 4 };
 
-/* Streams are held until their cluster ends, so an endless loop must not fill the host. */
-#define MAX_LOG_WORDS (UINT64_C(1) << 27)
+/*
+ * Warps that loop together reach their limit together, which would take too long, so a cluster has
+ * a limit of its own. Its streams are held until it ends, so they are bounded too.
+ */
+enum { WARPS_AT_LIMIT = 8, LOG_WORDS_PER_INSTRUCTION = 6, LEAST_LOG_WORDS = 1 << 20 };
 
 void block_locate(struct block_state *block, const struct launch *launch, uint64_t index)
 {
@@ -117,30 +121,49 @@ void cluster_begin(struct cluster_state *cluster, struct runner *runner, uint64_
 
 struct round {
     bool ran, idled, yielded;
-    uint64_t log_words;
 };
+
+static void check_limits(struct warp_state *warp, uint64_t instructions, uint64_t log_words)
+{
+    const uint64_t limit = warp->runner->grid->instruction_limit;
+    const uint64_t most_words = max_u64(LOG_WORDS_PER_INSTRUCTION * limit, LEAST_LOG_WORDS);
+    if (instructions > WARPS_AT_LIMIT * limit || log_words > most_words)
+        warp_fault(warp, &warp->code->nodes.items[warp->paths->node], lowest_bit(warp->alive),
+                   "%s than the limit of %" PRIu64 " instructions for a warp allows. Is this loop "
+                   "endless? If not, raise the limit with --max-instructions",
+                   log_words > most_words ? "its block's recording is larger"
+                                          : "its block's warps have together run longer",
+                   limit);
+}
 
 static struct round run_round(struct cluster_state *cluster, struct runner *runner, bool desperate)
 {
     const unsigned warps = launch_warps(&runner->grid->launch);
     struct round round = {0};
+    struct warp_state *busiest = NULL;
+    uint64_t instructions = 0, longest_turn = 0;
+    cluster->log_words = 0;
     for (uint32_t i = 0; i < cluster->block_count * warps && !runner->failed; i++) {
         struct warp_state *warp = &cluster->blocks[i / warps].warps[i % warps];
-        round.log_words += warp->log.words.count;
+        const uint64_t before = warp->executed;
+        if (warp->alive && desperate)
+            round.ran |= warp_run_desperately(warp, TURN_OPS);
+        else if (warp->alive)
+            warp_run(warp, TURN_OPS);
+        cluster->log_words += warp->log.words.count;
+        instructions += warp->executed + warp->toil;
         if (!warp->alive)
             continue;
-        if (round.log_words > MAX_LOG_WORDS)
-            warp_fault(warp, &warp->code->nodes.items[warp->path->node], lowest_bit(warp->alive),
-                       "its block's recorded streams have passed the limit of 1 GiB. Is this loop "
-                       "endless?");
-        else if (desperate)
-            round.ran |= warp_run_desperately(warp, TURN_OPS);
-        else
-            warp_run(warp, TURN_OPS);
+        if (warp->executed - before > longest_turn) {
+            longest_turn = warp->executed - before;
+            busiest = warp;
+        }
         round.idled |= warp->idled;
         for (uint32_t p = 0; p < warp->path_count; p++)
             round.yielded |= warp->paths[p].state == PATH_YIELDED;
     }
+    if (busiest)
+        check_limits(busiest, instructions, cluster->log_words);
     return round;
 }
 

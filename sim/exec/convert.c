@@ -15,6 +15,15 @@ INLINED uint64_t rounded_to_bf16(uint32_t bits)
 ROW_FUNCTION(narrow_to_bf16, rounded_to_bf16((uint32_t)a))
 ROW_FUNCTION(pack_bf16, rounded_to_bf16((uint32_t)a) << 16 | rounded_to_bf16((uint32_t)b))
 
+/* Floats from +0 to infinity are in the order of their bits, and the rest saturate to 0. */
+INLINED uint64_t within_unit(uint32_t bits)
+{
+    return (bits < 0x3f800000 ? bits : 0x3f800000) & -(uint32_t)(bits <= 0x7f800000);
+}
+
+ROW_FUNCTION(saturate_single, within_unit((uint32_t)a))
+ROW_FUNCTION(int_to_single, bits_of_float((float)(int32_t)a))
+
 static uint64_t clamped(enum ptx_type type, uint64_t value, bool is_negative)
 {
     const struct ptx_type_info *info = &ptx_types[type];
@@ -100,8 +109,13 @@ static row_function *quick_conversion(const struct node *node)
 {
     const struct ptx_instruction *in = node->in;
     const struct ptx_type_info *to = &ptx_types[in->types[0]], *from = &ptx_types[in->types[1]];
+    const bool is_single = in->types[0] == TYPE_F32;
+    if (ptx_choice(in, MOD_RZ, MOD_RELU) == MOD_SAT && is_single && in->types[1] == TYPE_F32)
+        return saturate_single;
     if (ptx_choice(in, MOD_RZ, MOD_RELU) != MOD_COUNT)
         return NULL;
+    if (is_single && in->types[1] == TYPE_S32)
+        return int_to_single;
     if (!to->is_float && !from->is_float)
         return to->bits == 64 || (to->bits > from->bits && (to->is_signed || !from->is_signed))
                    ? keep_value

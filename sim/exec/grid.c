@@ -10,6 +10,8 @@
 /* A batch is long enough to be worth waking threads for, and short enough to stay in cache. */
 enum { BATCH_OPS = 1 << 17, MAX_BATCH = 1 << 13, MAX_RESIDENT_BLOCKS = 8192 };
 
+/* Clusters that log more than this are not run side by side, which would multiply it. */
+#define MAX_BATCH_LOG_WORDS (UINT64_C(1) << 24)
 #define MAX_RESIDENT_BYTES (UINT64_C(2) << 30)
 
 struct hand {
@@ -29,7 +31,7 @@ struct execution {
 
     uint64_t batch, grain;
     atomic_uint_fast64_t taken, first_failure;
-    atomic_bool interrupted;
+    atomic_bool interrupted, too_large;
     struct kept_at {
         unsigned thread;
         size_t offset;
@@ -70,7 +72,7 @@ static void keep_cluster(const struct execution *run, struct cluster_state *clus
         for (unsigned w = 0; w < launch_warps(&run->grid->launch); w++) {
             const struct warp_state *warp = &block->warps[w];
             hand->ops += warp->executed + warp->toil;
-            if (run->options->record)
+            if (run->options->record && !hand->runner.failed)
                 keep(&hand->kept, warp->log.words.items, warp->log.words.count * sizeof(uint64_t));
         }
     }
@@ -119,7 +121,9 @@ static bool run_in_batch(struct execution *run, unsigned thread, uint64_t place)
     while ((end = cluster_run(hand->cluster)) == CLUSTER_BUSY || end == CLUSTER_POLLING) {
         if (thread == 0 && !report_progress(run, run->err))
             run->interrupted = true;
-        if (run->interrupted || run->first_failure < place)
+        if (hand->cluster->log_words > MAX_BATCH_LOG_WORDS)
+            run->too_large = true;
+        if (run->interrupted || run->too_large || run->first_failure < place)
             return false;
     }
     if (end == CLUSTER_STUCK)
@@ -164,7 +168,7 @@ static bool finish_batch(struct execution *run)
     return report_progress(run, run->err);
 }
 
-/* Stops early, with clusters left to run, if they turn out to race. */
+/* Stops early, with clusters left to run, if they turn out to race or to be too large. */
 static bool run_together(struct execution *run)
 {
     struct view *views[MAX_THREADS];
@@ -188,7 +192,7 @@ static bool run_together(struct execution *run)
             hand->runner.signals = (struct table){0};
         }
         team_run(team);
-        end = views_settle(views, run->threads);
+        end = views_settle(views, run->threads, run->too_large);
         ok = !run->interrupted && (end != BATCH_MERGED || finish_batch(run));
     }
     team_destroy(team);

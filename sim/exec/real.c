@@ -192,6 +192,23 @@ INLINED uint64_t single_extreme(const struct node *node, uint64_t a, uint64_t b,
     return single_bits(node, float_of_bits(a_is_less == least ? a : b));
 }
 
+/*
+ * The multiply-add of expf, rounded down. The sum in double is within half a step of the true
+ * one, so the nearest float is too high only if it is above that sum, or equal and the sum was
+ * high.
+ */
+INLINED uint64_t fused_down(const struct node *node, double a, double b, double c)
+{
+    const double product = a * b, sum = product + c, c_part = sum - product;
+    const double lost = (product - (sum - c_part)) + (c - c_part);
+    /* Negating twice makes an exact zero negative, as rounding down must. */
+    const uint32_t bits = bits_of_float((float)-(-product - c));
+    const double nearest = float_of_bits(bits);
+    const uint32_t is_high =
+        (uint32_t)(nearest > sum) | ((uint32_t)(nearest == sum) & (uint32_t)(lost < 0));
+    return single_bits(node, float_of_bits(bits + (bits >> 31 ? is_high : -is_high)));
+}
+
 #define F(bits) float_of_bits(flush(node, (uint32_t)(bits)))
 #define D(bits) double_of_bits(bits)
 
@@ -199,6 +216,7 @@ ROW_FUNCTION(add_single, single_bits(node, F(a) + F(b)))
 ROW_FUNCTION(subtract_single, single_bits(node, F(a) - F(b)))
 ROW_FUNCTION(multiply_single, single_bits(node, F(a) * F(b)))
 ROW_FUNCTION(fuse_single, single_bits(node, fmaf(F(a), F(b), F(c))))
+ROW_FUNCTION(fuse_down_single, fused_down(node, F(a), F(b), F(c)))
 ROW_FUNCTION(divide_single, single_bits(node, F(a) / F(b)))
 /* div.approx multiplies by a reciprocal, which is 0 if it would be subnormal. */
 ROW_FUNCTION(divide_roughly,
@@ -243,6 +261,10 @@ void prepare_real(struct node *node)
     if (is_plain && (is_double || in->types[0] == TYPE_F32) && quick[opcode][is_double]) {
         const bool is_rough = opcode == PTX_DIV && ptx_has(in, MOD_APPROX);
         node->compute = is_rough ? divide_roughly : quick[opcode][is_double];
+        node->mask = ptx_has(in, MOD_FTZ) ? SINGLE_NAN : 0;
+    } else if (opcode == PTX_FMA && in->types[0] == TYPE_F32 && node->rounding == ROUND_DOWN &&
+               !ptx_has(in, MOD_SAT)) {
+        node->compute = fuse_down_single;
         node->mask = ptx_has(in, MOD_FTZ) ? SINGLE_NAN : 0;
     } else if (is_double && ptx_has(in, MOD_APPROX) && ptx_has(in, MOD_FTZ)) {
         node_each_lane(node, upper_words);

@@ -99,9 +99,11 @@ static void merge(const struct memory *memory, const struct draft *draft)
     }
 }
 
-enum batch_end views_settle(struct view *const *views, unsigned count)
+enum batch_end views_settle(struct view *const *views, unsigned count, bool give_up)
 {
-    enum batch_end end = find_contested(views, count) ? BATCH_REPEAT : BATCH_MERGED;
+    enum batch_end end = give_up                        ? BATCH_RACED
+                         : find_contested(views, count) ? BATCH_REPEAT
+                                                        : BATCH_MERGED;
     for (unsigned v = 1; v < count; v++)
         for (size_t i = 0; end == BATCH_MERGED && i < views[v]->drafts_used; i++)
             end = races(views[v]->drafts.items[i], views, v) ? BATCH_RACED : end;

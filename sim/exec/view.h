@@ -54,7 +54,7 @@ static inline uint8_t *view_at(struct view *view, const struct region *region, u
 
 enum batch_end { BATCH_MERGED, BATCH_REPEAT, BATCH_RACED };
 
-/* Ends a batch: merges every view's writes, or drops them all. */
-enum batch_end views_settle(struct view *const *views, unsigned count);
+/* Ends a batch: merges every view's writes, or drops them all, as `give_up` asks. */
+enum batch_end views_settle(struct view *const *views, unsigned count, bool give_up);
 
 #endif

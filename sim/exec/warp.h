@@ -123,6 +123,7 @@ struct cluster_state {
     uint64_t index;
     uint32_t block_count, alive; /* the latter in warps */
     uint32_t arrived, phases;    /* of its barrier */
+    uint64_t log_words;          /* of all its warps */
     struct bytes printed;
     struct block_state blocks[];
 };

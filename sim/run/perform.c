@@ -14,6 +14,7 @@
  */
 #define QUICK_EFFORT 6e9
 #define SAMPLE_EFFORT 2e9
+#define LONGEST_ESTIMATE 2e6 /* instructions of one warp; a launch with more is far from quick */
 enum { FEWEST_SAMPLED = 3, MOST_SAMPLED = 64 };
 
 static double buffer_total(const struct plan *plan)
@@ -83,9 +84,13 @@ static bool read_block(void *context, struct block *block, struct error *err)
     enum cursor_state state = run->recorder && !recording ? CURSOR_FAILED : CURSOR_END;
     struct execution execution = {0};
     struct access access = {0};
-    for (unsigned warp = 0; state == CURSOR_END && warp < launch_warps(&kernel->launch); warp++) {
+    for (unsigned warp = 0; state != CURSOR_FAILED && warp < launch_warps(&kernel->launch);
+         warp++) {
         struct cursor *cursor = block->warps[warp];
-        for (struct step step; (state = cursor->next_step(cursor, 0, &step, err)) == CURSOR_STEP;) {
+        const double enough = run->instructions +
+                              (recording || !run->plan->is_built_in ? INFINITY : LONGEST_ESTIMATE);
+        for (struct step step; run->instructions < enough &&
+                               (state = cursor->next_step(cursor, 0, &step, err)) == CURSOR_STEP;) {
             run->instructions += step.count;
             execution.mask = step.mask;
             for (execution.op = step.op; execution.op < step.op + step.count; execution.op++) {
@@ -100,7 +105,7 @@ static bool read_block(void *context, struct block *block, struct error *err)
             }
         }
     }
-    if (state == CURSOR_END)
+    if (state != CURSOR_FAILED)
         return !recording || recorder_end_block(run->recorder, recording, err);
     block_recording_free(recording);
     return false;
