@@ -26,6 +26,7 @@ static void the_parser_has_limits(void **state)
     assert_refused(brackets.text, "an expression is nested over 64 deep");
     assert_refused(braces.text, "braces are nested over 64 deep");
     assert_refused("mov.b32 %thread, 1 / (2 - 2);", "divided by zero");
+    assert_refused(".global .b8 a[2][2] = {{1}, {2}};", "needs all of them");
     assert_refused(".global .b8 a[200000000] = {1}, b[200000000] = {1};", "at most 256 MiB in all");
 }
 

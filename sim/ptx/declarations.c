@@ -107,9 +107,11 @@ static bool parse_name(struct parser *parser, struct declaration *out)
 static bool parse_initialiser(struct parser *parser, struct ptx_variable *variable)
 {
     unsigned depth = 0;
+    bool has_rows = false;
     do {
         while (depth < MAX_NESTING && parser_accept(parser, "{"))
             depth++;
+        has_rows |= depth > 1;
         struct ptx_value value;
         bool wrapped = parser_accept(parser, "generic");
         if ((wrapped && !parser_expect(parser, "(")) ||
@@ -131,6 +133,9 @@ static bool parse_initialiser(struct parser *parser, struct ptx_variable *variab
 
     uint64_t needed = variable->initial.count * divide_up(ptx_types[variable->type].bits, 8);
     variable->bytes = variable->bytes ? variable->bytes : needed;
+    if (has_rows && !depth && needed < variable->bytes)
+        return parser_fail(parser, parser->previous.line,
+                           "%s has values in rows, so it needs all of them", variable->name);
     parser->initialised_bytes += variable->bytes;
     if (parser->initialised_bytes > MAX_INITIALISED)
         return parser_fail(parser, parser->previous.line,
