@@ -125,7 +125,7 @@ static void integer_atomics_follow_the_isa(void **state)
 
 static uint64_t shuffle(struct trial *t)
 {
-    const int lane = (int)t->lane, b = t->b & 31, segment = t->c >> 8 & 31;
+    const int lane = (int)t->lane, b = (int)(t->b & 31), segment = (int)(t->c >> 8 & 31);
     const int limit = (lane & segment) | ((int)(t->c & 31) & ~segment);
     const int from = has(t, "up")     ? lane - b
                      : has(t, "down") ? lane + b

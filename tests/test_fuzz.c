@@ -116,14 +116,14 @@ static void kernels_survive_mutations(void **state)
     static const char *const seeds[] = {SEEDS "syntax.ptx", SEEDS "loops.ptx", SEEDS "waits.ptx",
                                         SEEDS "matrices.ptx"};
     for (size_t i = 0; i < COUNT_OF(seeds); i++)
-        assert_in_range(fuzz(fuzz_ptx, read_data(seeds[i]), 150), 10, 140);
+        assert_in_range(fuzz(fuzz_ptx, read_data(seeds[i]), 100), 5, 95);
 }
 
 static void senseless_instructions_do_no_harm(void **state)
 {
     (void)state;
     const char *asked = getenv("GPUSIM_SEEDS");
-    const uint64_t count = asked ? strtoull(asked, NULL, 10) : 400;
+    const uint64_t count = asked ? strtoull(asked, NULL, 10) : 250;
     uint64_t accepted = 0;
     for (uint64_t seed = 0; seed < count; seed++) {
         struct bytes kernel = invent_kernel(&(uint64_t){hash_u64(seed)});

@@ -91,7 +91,8 @@ static struct problem *problem_of(const char *mnemonic, const struct generation 
     p->types[D] = named[0];
     p->types[A] = count == 2 ? type_named("f16") : named[1];
     p->types[B] = count == 2 ? type_named("f16") : named[2];
-    p->types[C] = named[count == 3 ? 0 : count - 1];
+    p->types[C] = named[count == 3 ? 0 : count == 2 ? 1 : 3];
+    expect(p->types[A] && p->types[B] && p->types[C] && p->types[D], "%s lacks a type", mnemonic);
     for (unsigned matrix = A; matrix <= C; matrix++)
         for (unsigned i = 0; i < rows_of(p, matrix) * columns_of(p, matrix); i++)
             p->elements[matrix][i] = choose_element(p, matrix, i / columns_of(p, matrix), &random);

@@ -163,7 +163,7 @@ static bool enter(struct warp_state *warp, const struct node *node, unsigned lan
            call.end - unused_from);
 
     warp->toil +=
-        (function->frame_bytes + call.is_recursive * routine->row_count * sizeof(uint64_t)) /
+        (function->frame_bytes + (call.is_recursive ? routine->row_count * sizeof(uint64_t) : 0)) /
         TOIL_BYTES;
 
     struct scanner in = passing(warp);

@@ -1,5 +1,4 @@
-/* Volta's mma.m8n8k4 on halves. It is four products, each held by lanes 4 i to 4 i + 3 and the four
- * that are 16 above them. */
+/* Volta's mma.m8n8k4 on halves: four products, each in a quad of lanes and the quad 16 above. */
 #include "exec/fragment.h"
 
 enum { SIDE = 8, DEPTH = 4, PAIRS = 4 };

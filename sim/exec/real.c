@@ -74,7 +74,7 @@ double real_extreme(const struct ptx_instruction *in, double a, double b)
 static double special_function(enum ptx_opcode opcode, double a)
 {
     static double (*const functions[])(double) = {sin, cos, log2, exp2, tanh};
-    if (opcode >= PTX_SIN)
+    if (opcode >= PTX_SIN && opcode <= PTX_TANH)
         return functions[opcode - PTX_SIN](a);
     return opcode == PTX_RCP ? 1 / a : opcode == PTX_SQRT ? sqrt(a) : 1 / sqrt(a);
 }

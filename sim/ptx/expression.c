@@ -42,9 +42,9 @@ static uint64_t apply(char symbol, uint64_t a, uint64_t b, bool is_unsigned)
     case '*':
         return a * b;
     case '%': /* always unsigned, in PTX */
-        return a % b;
+        return a % max_u64(b, 1);
     default: {
-        const uint64_t size = ((a ^ a_sign) - a_sign) / ((b ^ b_sign) - b_sign);
+        const uint64_t size = (a_sign ? -a : a) / max_u64(b_sign ? -b : b, 1);
         return a_sign == b_sign ? size : -size;
     }
     }

@@ -36,15 +36,14 @@ bool has(const struct trial *trial, const char *word)
 static struct spelling read_spelling(const char *mnemonic)
 {
     struct spelling spelling = {.rounding = 'n'};
-    unsigned words = 0, types = 0;
+    unsigned words = 0;
     for (const char *at = mnemonic; *at; at += *at == '.') {
         char word[sizeof *spelling.words];
         snprintf(word, sizeof word, "%.*s", (int)strcspn(at, "."), at);
         at += strcspn(at, ".");
         const struct type *type = type_named(word);
         if (type) {
-            spelling.type = types == 0 ? type : spelling.type;
-            spelling.second = types++ <= 1 ? type : spelling.second;
+            spelling.type = spelling.type ? spelling.type : type;
             spelling.last = type;
             continue;
         }
@@ -61,11 +60,13 @@ static const struct type *type_for(const struct spelling *spelling, char letter)
 {
     static const char letters[] = "phrqnk";
     static const char *const names[] = {"pred", "b16", "b32", "b64", "u32", "u32"};
+    const struct type *type = letter == 'u' || letter == 'x' ? spelling->last : spelling->type;
     if (strchr(letters, letter))
-        return type_named(names[strchr(letters, letter) - letters]);
-    if (letter == 'w')
-        return type_named(spelling->type->bits == 16 ? "b32" : "b64");
-    return letter == 'u' || letter == 'x' ? spelling->last : spelling->type;
+        type = type_named(names[strchr(letters, letter) - letters]);
+    else if (type && letter == 'w')
+        type = type_named(type->bits == 16 ? "b32" : "b64");
+    expect(type, "%s names no type", spelling->words[0]);
+    return type;
 }
 
 static unsigned width(const struct type *type)
@@ -168,9 +169,9 @@ static void emit_variant(struct source *out, const struct experiment *x, enum va
         else
             emit(out, "mov.b%u %%v%u, %" PRIu64 ";\n", register_width(x->types[i]), i,
                  UNTOUCHED & ones(register_width(x->types[i])));
-    static const char *const plain[] = {"$ #0;", "$ #0, #1;", "$ #0, #1, #2;", "$ #0, #1, #2, #3;",
-                                        "$ #0, #1, #2, #3, #4;"};
-    const char *code = x->rule->code ? x->rule->code : plain[x->source_count];
+    char plain[32];
+    snprintf(plain, sizeof plain, "$ #0%.*s;", 4 * (int)x->source_count, ", #1, #2, #3, #4");
+    const char *code = x->rule->code ? x->rule->code : plain;
     emit(out, "%s", variant == IN_PLACE && !x->rule->code ? "@!%skips " : "");
     for (const char *at = code; *at; at++) {
         const size_t length = strcspn(at, "$#");
@@ -316,6 +317,8 @@ static void check_spelling(const char *mnemonic, const void *context)
                            .result_count = (unsigned)strcspn(rule->operands, "=")};
     x.source_letters = rule->operands + x.result_count + 1;
     x.source_count = (unsigned)strlen(x.source_letters);
+    expect(x.result_count - 1 < MAX_RESULTS && x.source_count <= MAX_SOURCES,
+           "a rule has bad operands");
     for (unsigned i = 0; i < x.result_count + x.source_count; i++)
         x.types[i] = type_for(&x.spelling, rule->operands[i + (i >= x.result_count)]);
     const bool is_exhaustive = *x.source_letters == 'x';

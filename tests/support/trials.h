@@ -10,7 +10,6 @@ enum { MAX_SOURCES = 4, MAX_WORDS = 10 };
 struct spelling {
     char words[MAX_WORDS][16];      /* the opcode and its modifiers */
     const struct type *type, *last; /* the first and the last that it names */
-    const struct type *second;      /* the one after the first; else the first */
     char rounding;                  /* as for round_whole; n if it names none */
 };
 
