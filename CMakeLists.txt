@@ -21,7 +21,7 @@ if(GPUSIM_WERROR)
   add_compile_options(-Werror)
 endif()
 if(GPUSIM_SANITIZE)
-  add_compile_options(-fsanitize=${GPUSIM_SANITIZE} -fno-sanitize-recover=all -g)
+  add_compile_options(-fsanitize=${GPUSIM_SANITIZE} -fno-sanitize-recover=all -g1)
   add_link_options(-fsanitize=${GPUSIM_SANITIZE})
 endif()
 

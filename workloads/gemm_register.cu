@@ -64,6 +64,7 @@ template <class T, int Lines, int Threads> struct Copier {
 
 // A thread has Down x 2 squares of 4 x 4 sums. A warp's lanes lie 4 down and 8 across, with their
 // squares side by side, so that its loads have no bank conflicts and its stores are coalesced.
+// They zigzag, since a wide load takes half the passes when near neighbours read the same words.
 template <class T, int Rows, int Cols, int Down> INLINE void blocked(const Gemm<T> g)
 {
     using Sum = SumOf<T>;
@@ -71,8 +72,8 @@ template <class T, int Rows, int Cols, int Down> INLINE void blocked(const Gemm<
     __shared__ __align__(16) Sum a_slice[2][DEPTH][Rows + PAD], b_slice[2][DEPTH][Cols + PAD];
     const Corner tile = tile_corner(blockIdx.x, g.m, g.n, Rows, Cols);
     const int warp = threadIdx.x / 32, lane = threadIdx.x % 32;
-    const int row = warp / (Cols / 64) * 16 * Down + lane / 8 * 4;
-    const int col = warp % (Cols / 64) * 64 + lane % 8 * 4;
+    const int row = warp / (Cols / 64) * 16 * Down + (lane / 16 * 2 + lane % 2) * 4;
+    const int col = warp % (Cols / 64) * 64 + lane / 2 % 8 * 4;
 
     const int k_begin = blockIdx.z * g.k_per_split;
     int k_left = min(g.k - k_begin, g.k_per_split);

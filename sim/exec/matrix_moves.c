@@ -149,4 +149,5 @@ void move_fragment(struct warp_state *warp, const struct node *node, uint32_t ma
         if (!move_element(warp, node, &matrix, i))
             return;
     warp->runner->changes += !loads;
+    warp->toil += UINT64_C(8) * ptx_length(in, !loads);
 }
