@@ -4,7 +4,6 @@ import hashlib
 import json
 import os
 import pty
-import re
 import signal
 import unittest
 

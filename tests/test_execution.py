@@ -192,7 +192,8 @@ class Mistakes(Execution):
                 r"block \(3,0,0\), thread \(8,0,0\): out-of-bounds global write of 4 bytes at "
                 r"0x\w+, 0 bytes past the end of the nearest buffer, x,")
         for offset, words in ((-4, "4 bytes before the start of the nearest buffer, x,"),
-                              (2, "misaligned global write of 4 bytes"), (1 << 40, "far past the end")):
+                              (2, "misaligned global write of 4 bytes"),
+                              (1 << 40, "far past the end")):
             self.assertIn(words, self.fault("writes_at", 1, 32, offset, x=200))
         self.assertIn("a null pointer", self.fault("writes_at", 1, 32, 0, 0))
         self.assertRegex(self.fault("overruns_shared", 1, 64, 2, out=64),

@@ -38,7 +38,7 @@ class Storage(Case):
         self.result("toy", "chain")
         self.gpusim("trace", "add:rows=9", "reduce:elements=999", "-o", "t.bin")
         result = self.result("h100", "t.bin", "--set", "l2.size=25MiB")
-        self.assertEqual(self.query("PRAGMA user_version"), [(1,)])
+        self.assertEqual(self.query("PRAGMA user_version"), [(2,)])
         self.assertEqual(self.query("SELECT config, input, input_hash FROM runs WHERE id = 2"),
                          [("h100", "t.bin", result["input_hash"])])
         self.assertEqual(self.query("SELECT check_status, check_max_error FROM runs ORDER BY id"),
@@ -57,6 +57,15 @@ class Storage(Case):
             self.assertEqual(sums, {name: kernel["metrics"][name] for name in sums})
         self.assertEqual(self.query("SELECT unit, nsight FROM metrics WHERE name = 'time_us'"),
                          [("us", "gpu__time_duration.sum")])
+
+    def test_an_older_database_is_upgraded_and_keeps_its_runs(self):
+        first_version = (ROOT / "sim/store/schema.sql").read_text().split("ALTER TABLE")[0]
+        with contextlib.closing(sqlite3.connect(self.folder / "gpusim.db")) as db:
+            db.executescript(first_version + "INSERT INTO runs VALUES "
+                             "(1, '', '', 'toy', '', 'old', '', 0, '', '', 0, 1)")
+        self.result("toy", "add:rows=1")
+        self.assertEqual(self.query("SELECT input, check_status FROM runs ORDER BY id"),
+                         [("old", "skipped"), ("add:rows=1", "pass")])
 
     def test_a_stored_config_gives_the_same_run(self):
         source = self.generate("stream", 40)

@@ -73,10 +73,12 @@ __device__ void dot(T *a, const T *b, const T *c, unsigned count, Modulus wrap)
 #define BOTH(WORK, T)                                                      \
     KERNEL(WORK, T, stream<Work::WORK, false>(a, b, c, d, s, count, wrap)) \
     KERNEL(WORK##_wrap, T, stream<Work::WORK, true>(a, b, c, d, s, count, wrap))
-#define KERNELS(T)                                                            \
-    BOTH(init, T)                                                             \
-    BOTH(read, T) BOTH(copy, T) BOTH(scale, T) BOTH(triad, T) BOTH(triad4, T) \
-        KERNEL(dot, T, dot<false>(a, b, c, count, wrap))                      \
-            KERNEL(dot_wrap, T, dot<true>(a, b, c, count, wrap))
+// clang-format off
+#define KERNELS(T)                                                        \
+    BOTH(init, T) BOTH(read, T) BOTH(copy, T)                             \
+    BOTH(scale, T) BOTH(triad, T) BOTH(triad4, T)                         \
+    KERNEL(dot, T, dot<false>(a, b, c, count, wrap))                      \
+    KERNEL(dot_wrap, T, dot<true>(a, b, c, count, wrap))
+// clang-format on
 KERNELS(fp32)
 KERNELS(fp64)

@@ -281,7 +281,10 @@ static bool move_span(struct warp_state *warp, const struct node *node, unsigned
             warp_out_of_memory(warp);
             return false;
         }
-        memcpy(from ? place : to + done, from ? from + done : place, part);
+        if (from)
+            memcpy(place, from + done, part);
+        if (to)
+            memcpy(to + done, place, part);
     }
     warp->runner->changes += from != NULL;
     return true;

@@ -145,7 +145,7 @@ static void add_node(struct builder *builder, const struct ptx_instruction *in, 
     if (builder->needed && is_idle(&node)) {
         node.compute = NULL;
         node.run = NULL;
-        struct node *last = code->nodes.count ? &code->nodes.items[code->nodes.count - 1] : NULL;
+        struct node *last = code->nodes.count ? code->nodes.items + code->nodes.count - 1 : NULL;
         if (!node.op_count)
             return;
         if (last && !last->compute && !last->run && last->guard == SLOT_ZERO &&
@@ -154,7 +154,7 @@ static void add_node(struct builder *builder, const struct ptx_instruction *in, 
             return;
         }
     }
-    builder->failed |= !array_push(&code->nodes, node);
+    builder->failed |= !array_push(&code->nodes, node); /* NOLINT(*NullDereference) */
 }
 
 static void add_label(struct builder *builder, const struct ptx_instruction *in,

@@ -48,7 +48,7 @@ static void shuffle(struct warp_state *warp, const struct node *node, uint32_t m
     const uint64_t *a = source(warp, node, 1, 0), *b = source(warp, node, 2, 0),
                    *c = source(warp, node, 3, 0);
     for (int lane = 0; lane < WARP_LANES; lane++) {
-        const int step = b[lane] & 31, segment = c[lane] >> 8 & 31;
+        const int step = (int)(b[lane] & 31), segment = (int)(c[lane] >> 8 & 31);
         const int limit = (lane & segment) | ((int)(c[lane] & 31) & ~segment);
         int from = mode == MOD_UP     ? lane - step
                    : mode == MOD_DOWN ? lane + step

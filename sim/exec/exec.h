@@ -15,10 +15,10 @@ void device_destroy(struct device *device);
 struct memory *device_memory(struct device *device);
 
 /*
- * The kernel of a launch. If none of its addresses and branches depends on loaded data, it has a
- * block source that executes just those, on demand. Otherwise `blocks` is NULL.
+ * The kernel of the launch with this index. If none of its addresses and branches depends on loaded
+ * data, it has a block source that executes just those, on demand. Otherwise `blocks` is NULL.
  */
-struct kernel *device_kernel(struct device *device, size_t launch, uint64_t instruction_limit,
+struct kernel *device_kernel(struct device *device, size_t index, uint64_t instruction_limit,
                              struct error *err);
 
 struct exec_options {
@@ -41,7 +41,7 @@ struct exec_outcome {
 };
 
 /* Executes a launch once. The memory must have been reset before the first. */
-bool device_execute(struct device *device, size_t launch, const struct exec_options *options,
+bool device_execute(struct device *device, size_t index, const struct exec_options *options,
                     struct exec_outcome *outcome, struct error *err);
 
 #endif

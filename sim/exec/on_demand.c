@@ -153,7 +153,7 @@ static struct block *open_block(struct block_source *base, unsigned thread, uint
     struct bench *bench = bench_of(source, thread);
     struct block_state *state = calloc(1, sizeof *state);
     struct warp_state *kept[MAX_BLOCK_WARPS] = {0};
-    size_t ends[MAX_BLOCK_WARPS];
+    size_t ends[MAX_BLOCK_WARPS] = {0};
     struct demand_block *block = NULL;
     if (state)
         block_locate(state, &source->grid.launch, index);

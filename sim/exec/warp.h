@@ -10,9 +10,11 @@
 #include "exec/view.h"
 
 #define EACH_LANE(lane) for (uint64_t lane = 0; (lane) < WARP_LANES; (lane)++)
+/* NOLINTBEGIN(bugprone-macro-parentheses): `lane` is being declared */
 #define EACH_ACTIVE(lane, mask)                                                       \
     for (uint32_t rest_ = (mask), lane = 0; rest_ && ((lane) = lowest_bit(rest_), 1); \
          rest_ &= rest_ - 1)
+/* NOLINTEND(bugprone-macro-parentheses) */
 
 enum { ORDER_SHIFT = 8, FRAME_ALIGNMENT = 16, DERIVED_ROWS = 8 };
 

@@ -208,7 +208,7 @@ static void judge(struct comparison *comparison, struct check_result *result)
     comparison->allowed = output->tolerance * scale;
     const bool fails = !(worst <= comparison->allowed);
     const bool is_closer = error * result->tolerance > result->max_error * output->tolerance ||
-                           (!result->max_error && error > 0);
+                           (result->max_error == 0 && error > 0);
     if (result->status == CHECK_FAIL || !comparison->findings.count ||
         (result->status == CHECK_PASS && !fails && !is_closer))
         return;

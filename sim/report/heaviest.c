@@ -68,7 +68,8 @@ static void describe_line(const char *source, const struct line_stats *line, cha
     if (!*text)
         snprintf(text, size, "%.*s", (int)size - 1, op_text(&line->heaviest).text);
     for (; *text; text++)
-        *text = *text >= ' ' && *text <= '~' ? *text : '?';
+        if (*text < ' ' || *text > '~')
+            *text = '?';
 }
 
 #define LINE_ROW "%-40.40s %4s  %-18s %5s %7s\n"

@@ -9,7 +9,7 @@
 
 #include "base/file.h"
 
-enum { SCHEMA_VERSION = 1, APPLICATION_ID = 0x67707573, BUSY_SLEEP_MS = 10, BUSY_TRIES = 30000 };
+enum { SCHEMA_VERSION = 2, APPLICATION_ID = 0x67707573, BUSY_SLEEP_MS = 10, BUSY_TRIES = 30000 };
 
 bool database_fail(struct database *db)
 {
@@ -92,6 +92,13 @@ bool database_check(const char *path, const struct progress *progress, struct er
     return ok;
 }
 
+static const char *schema_after(int version)
+{
+    char end[40];
+    snprintf(end, sizeof end, "PRAGMA user_version = %d;", version);
+    return version ? strstr(database_schema, end) + strlen(end) : database_schema;
+}
+
 bool database_begin(struct database *db, const char *path, const struct progress *progress,
                     struct error *err)
 {
@@ -100,7 +107,7 @@ bool database_begin(struct database *db, const char *path, const struct progress
     int version;
     return open_file(db, SQLITE_OPEN_READWRITE | SQLITE_OPEN_CREATE) &&
            execute(db, "BEGIN IMMEDIATE") && read_version(db, &version) &&
-           (version || execute(db, database_schema));
+           execute(db, schema_after(version));
 }
 
 bool database_commit(struct database *db)

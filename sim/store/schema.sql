@@ -1,4 +1,5 @@
--- Version 1. docs/results.md describes the views, which are what queries should use.
+-- docs/results.md describes the views, which are what queries should use. Each version ends by
+-- setting user_version, and a database of an earlier one is given the rest of this file.
 
 CREATE TABLE runs (
     id INTEGER PRIMARY KEY AUTOINCREMENT,
@@ -11,9 +12,6 @@ CREATE TABLE runs (
     sampled INTEGER NOT NULL,
     bound TEXT NOT NULL,
     verdict TEXT NOT NULL,
-    check_status TEXT NOT NULL,
-    check_max_error REAL,
-    check_tolerance REAL,
     wall_s REAL NOT NULL,
     threads INTEGER NOT NULL
 );
@@ -35,7 +33,6 @@ CREATE TABLE kernels (
     occupancy_limit TEXT NOT NULL,
     bound TEXT NOT NULL,
     verdict TEXT NOT NULL,
-    source TEXT NOT NULL,
     PRIMARY KEY (run_id, kernel_id)
 );
 
@@ -96,11 +93,18 @@ SELECT run_id, kernel_id, instruction_id, pc, line, text, name, value
 FROM instruction_values JOIN instructions USING (run_id, kernel_id, instruction_id)
 JOIN metrics ON metrics.id = metric_id;
 
+-- "gpus" in ASCII.
+PRAGMA application_id = 1735423347;
+PRAGMA user_version = 1;
+
+ALTER TABLE runs ADD COLUMN check_status TEXT NOT NULL DEFAULT 'skipped';
+ALTER TABLE runs ADD COLUMN check_max_error REAL;
+ALTER TABLE runs ADD COLUMN check_tolerance REAL;
+ALTER TABLE kernels ADD COLUMN source TEXT NOT NULL DEFAULT '';
+
 CREATE VIEW line_metrics AS
 SELECT run_id, kernel_id, source, line, instruction_metrics.name AS name, sum(value) AS value
 FROM instruction_metrics JOIN kernels USING (run_id, kernel_id)
 GROUP BY run_id, kernel_id, line, instruction_metrics.name;
 
--- "gpus" in ASCII.
-PRAGMA application_id = 1735423347;
-PRAGMA user_version = 1;
+PRAGMA user_version = 2;

@@ -156,14 +156,11 @@ static bool read_kernel(struct trace *trace, uint64_t offset, const struct bytes
     struct scanner in = scanner_over(payload->items, payload->count);
     char name[KERNEL_NAME];
     get_string(&in, name, sizeof name);
-    kernel->source_name = get_text(&in, false);
-    kernel->source_text = get_text(&in, true);
-    get_work(&in, &kernel->work);
     get_launch(&in, &kernel->launch);
     kernel->op_count = (uint32_t)get_at_most(&in, min_u64(MAX_OPS, payload->count));
     kernel->name = strdup(name);
     kernel->ops = calloc(kernel->op_count + 1, sizeof *kernel->ops);
-    if (!kernel->name || !kernel->source_name || !kernel->source_text || !kernel->ops)
+    if (!kernel->name || !kernel->ops)
         return fail_memory(err);
     for (uint32_t i = 0; i < kernel->op_count && !in.failed; i++) {
         get_op(&in, &kernel->ops[i]);
@@ -171,6 +168,13 @@ static bool read_kernel(struct trace *trace, uint64_t offset, const struct bytes
     }
     if (!playback_attach(kernel, trace, &in, err))
         return false;
+    if (in.at < in.end) {
+        kernel->source_name = get_text(&in, false);
+        kernel->source_text = get_text(&in, true);
+        get_work(&in, &kernel->work);
+        if (!kernel->source_name || !kernel->source_text)
+            return fail_memory(err);
+    }
     if (in.failed)
         return fail_corrupt(&trace->file, offset, "a kernel's tables are malformed", err);
     return launch_check(&kernel->launch, err) ||

@@ -336,10 +336,6 @@ bool recorder_finish(struct recorder *recorder, const char *name, struct command
 
     struct bytes kernel = {0};
     put_string(&kernel, name);
-    const struct kernel *described = recorder->described;
-    put_string(&kernel, described ? described->source_name : "");
-    put_string(&kernel, described ? described->source_text : "");
-    put_work(&kernel, described ? &described->work : &(struct work){0});
     put_launch(&kernel, &recorder->launch);
     put_varint(&kernel, recorder->ops.count);
     for (size_t i = 0; i < recorder->ops.count; i++)
@@ -348,6 +344,11 @@ bool recorder_finish(struct recorder *recorder, const char *name, struct command
     for (size_t i = 0; i < recorder->book.patterns.count; i++)
         put_offsets(&kernel, recorder->book.patterns.items[i].offsets, UINT32_MAX);
     bool ok = write_index(recorder, &kernel, err);
+    if (recorder->described) {
+        put_string(&kernel, recorder->described->source_name);
+        put_string(&kernel, recorder->described->source_text);
+        put_work(&kernel, &recorder->described->work);
+    }
 
     *command = (struct command){.kind = COMMAND_KERNEL,
                                 .target = recorder->writer->offset,

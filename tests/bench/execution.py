@@ -49,7 +49,7 @@ def print_whole_runs(gpusim: str, folder: Path, repeats: int) -> None:
 
 
 def print_replays(gpusim: str, folder: Path, repeats: int) -> None:
-    print("| Replay on `h100` | Recorded, seconds | On demand over recorded | Trace, KB | Recorded |")
+    print("| Replay on `h100` | Seconds, recorded | On demand over that | KB | KB, recorded |")
     print("|---|---|---|---|---|")
     for source in REPLAYS:
         traces = [folder / "demand.bin", folder / "recorded.bin"]
