@@ -155,7 +155,7 @@ class Errors(Case):
             ("trace chain -o chain", 2, "part of an Accel-Sim trace"),
             ("trace missing -o t.bin", 2, "cannot open missing"),
             ("trace chain -o /dev/full", 4, "No space left"),
-            ("list colours", 2, "expected configs, params"),
+            ("list colours", 2, "expected configs, workloads"),
         ):
             done = self.gpusim(*args.split(), status=status)
             self.assertIn(message, done.stderr)

@@ -80,17 +80,23 @@ class Values(Execution):
     def test_a_barrier_does_not_wait_for_threads_that_have_returned(self):
         self.launch("leaves_early", 1, 128, 40, out=40)
         self.assertEqual(self.saved("out"), [39 - i + 20 for i in range(40)])
+        self.launch("stores_and_leaves", 1, 64, 20, out=64)
+        self.assertEqual(self.saved("out"), [*range(19, -1, -1), *[-1] * 44])
 
     def test_lanes_take_turns_at_a_lock(self):
         self.launch("locks", 3, 64, lock=1, total=1)
         self.assertEqual((self.saved("lock"), self.saved("total")), ([0], [sum(range(192))]))
         self.launch("locks_in_loop", 3, 96, totals=3)
         self.assertEqual(self.saved("totals"), [sum(range(96))] * 3)
+        self.launch("locks_through_pointer", 2, 64, lock=1, total=1)
+        self.assertEqual(self.saved("total"), [128])
 
     def test_blocks_wait_for_earlier_and_later_ones(self):
         for step, sums in ((1, list(range(1, 25))), (-1, list(range(24, 0, -1)))):
             self.launch("looks_back", 24, 64, step, sums=24)
             self.assertEqual(self.saved("sums"), sums)
+        self.launch("meets", 6, 1, flags=6, out=6)
+        self.assertEqual(self.saved("out"), [6] * 6)
 
 
 class ValuesWithoutOptimisation(Values):
@@ -111,7 +117,20 @@ class Together(Execution):
         # Failed trips are not recorded, though lanes that do not wait may exit on their own.
         self.assertLessEqual(backward["warp_instructions"], chained["warp_instructions"] + 2 * 23)
 
-    def test_shuffles_on_different_paths_meet(self):
+    def test_a_wait_is_timed_whichever_lane_raises_its_flag(self):
+        out = {"type": "fp32", "count": 64}
+        alone = self.launch("hands_over", 1, 32, 0, flags=64, out=out)["metrics"]["cycles"]
+        for lane in (0, 5):
+            both = self.launch("hands_over", 2, 32, lane, flags=64, out=out)["metrics"]["cycles"]
+            self.assertGreater(both, alone + 2000 * 4)
+
+    def test_a_loop_that_may_end_early_waits_for_no_one(self):
+        self.launch("searches", 20, 1024, 100, found=1, trips=20)  # more blocks than fit at once
+        self.assertEqual(self.saved("trips")[:18], [100] * 18)
+
+    def test_shuffles_and_votes_on_different_paths_meet(self):
+        self.launch("votes_apart", 1, 32, out=64)
+        self.assertEqual((self.saved("out")[1], ~self.saved("out")[32]), (0x55ff, 0x55ff))
         self.launch("shuffles_apart", 1, 32, out=64)
         out = self.saved("out")
         self.assertEqual((out[1:32:2], out[32::2]),
@@ -122,6 +141,8 @@ class Together(Execution):
         self.launch("grid_sums", 12, 64, out=768, partial=24)
         self.assertEqual(self.saved("out"),
                          [32 * 32 * (23 - i // 32) + sum(range(32)) for i in range(768)])
+        self.launch("sums_pairs_of_warps", 2, 128, out=128)
+        self.assertEqual(self.saved("out"), [sum(range(64))] * 64 + [sum(range(64, 128))] * 64)
         self.launch("passes_round", 8, 64, out=512)
         self.assertEqual(self.saved("out"), [100 * (b // 4 * 4 + (b + 1) % 4) + t
                                              for b in range(8) for t in range(64)])
@@ -208,15 +229,18 @@ class Mistakes(Execution):
         self.assertIn("out-of-bounds", stopped.stderr)
 
     def test_a_barrier_that_some_warps_never_reach(self):
-        self.assertRegex(self.fault("skips_barrier", 1, 64, out=64),
-                         rf"skips_barrier, at plain.cu:{line_of('BARRIER')} .*warp 1 never reaches")
+        for count in (32, 16):
+            self.assertRegex(self.fault("skips_barrier", 1, 64, count, out=64),
+                             rf"plain.cu:{line_of('BARRIER')} .*\({count},0,0\): it never reaches")
         for body, words in (
+                ("setp.lt.u32 p0, r0, 32; @!p0 bra past; bar.sync 0; past: ld.param.u64 d0, [out];"
+                 "st.global.u32 [d0], r0;", "it never reaches this barrier"),
                 ("shr.u32 r1, r0, 5; bar.sync r1;", "barrier 1, which only 1 of 2 warps reach"),
                 ("setp.lt.u32 p0, r0, 32; @p0 bar.sync 3, 64;", "barrier 3, which only 1 of 2"),
                 (".shared .b64 gate; mbarrier.init.shared.b64 [gate], 99;"
                  "mbarrier.try_wait.parity.shared.b64 p0, [gate], 0;", "phase that never ends")):
             self.hand_written(body)
-            self.assertRegex(self.fault("k", 3, 64, out=1), f"deadlock.* at k.ptx:9, .*{words}")
+            self.assertRegex(self.fault("k", 3, 64, out=1), f" at k.ptx:9, .*{words}")
 
     def test_a_poll_that_nothing_answers(self):
         self.assertRegex(self.fault("looks_back", 3, 32, 0, sums=3),
@@ -226,6 +250,8 @@ class Mistakes(Execution):
         message = self.fault("never_ends", 5, 64, 2, out=64, options=("--max-instructions", "1e4"))
         self.assertRegex(message, "limit of 10000 instructions.*--max-instructions")
         self.assertIn(int(re.search(r"plain.cu:(\d+)", message)[1]) - line_of("LOOP"), range(3))
+        self.assertIn("together", self.fault("counts_in_vain", 5000, 32, cells=2,
+                                             options=("--max-instructions", "2e4")))
         self.hand_written("again: bra again;")
         self.assertIn("limit of 10000000 instructions", self.fault("k", 1, 32, out=1))
 

@@ -42,6 +42,11 @@ class Plans(Case):
         self.assertIn("skipped: it would be slow", self.gpusim("--config", "h100", source).stdout)
         self.assertEqual(self.result("h100", source, "--check")["check"]["status"], "pass")
 
+    def test_a_check_that_leaves_out_an_input_says_so(self):
+        self.gpusim("trace", "add:rows=1", "pointer_chase:footprint=2GiB,hops=64", "-o", "t.bin")
+        self.assertIn("1 slow input unchecked", self.gpusim("--config", "h100", "t.bin").stdout)
+        self.assertTrue(self.result("h100", "t.bin")["check"]["sampled"])
+
     def test_tensor_arithmetic_follows_the_config_that_replays(self):
         self.gpusim("trace", "gemm:m=16,n=16,k=512,dtype=tf32,kernel=mma", "-o", "t.bin")
         self.assertEqual(self.result("h100", "t.bin", *SMALL)["check"]["status"], "pass")
@@ -50,7 +55,7 @@ class Plans(Case):
         self.assertRegex(failed.stderr, r"c\[\d+\] \(row \d+, column \d+\) is .* but should be")
 
     def test_a_gpu_that_lacks_a_unit_gets_the_command_that_records_for_it(self):
-        self.gpusim("trace", "add:rows=1", "gemm:m=256, n=256, k=256", "-o", "t.bin")
+        self.gpusim("trace", "add:rows=1", "gemm:m=256, kernel=wgmma, n=256,k=256,dtype=bf16", "-o", "t.bin")
         for config in (["v100"], ["h100", "--set", "tensor.units=0"]):
             message = self.gpusim("--config", *config, "t.bin", status=2).stderr
             self.assertRegex(message, r"tensor\.\w+ is 0|tma\.width|cluster\.max_blocks")

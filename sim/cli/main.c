@@ -106,8 +106,11 @@ static bool admit(struct invocation *call)
     if (err->status != ST_BAD_INPUT || !call->input.is_stored || !trace->plan_count)
         return false;
     error_append(err, "\nTo record it again for this GPU:\n  gpusim trace");
-    for (unsigned i = 0; i < trace->plan_count; i++)
-        append_word(err, trace->plans[i].plan.input);
+    for (unsigned i = 0; i < trace->plan_count; i++) {
+        char input[PATH_MAX];
+        input_adapt(&trace->plans[i].plan, &call->config, input, sizeof input);
+        append_word(err, input);
+    }
     error_append(err, " -o new-trace.bin --config");
     append_word(err, options->values[OPT_CONFIG]);
     for (size_t i = 0; i < options->overrides.count; i++) {

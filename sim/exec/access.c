@@ -67,8 +67,10 @@ static struct extent shared_extent(const struct warp_state *warp, uint64_t addre
     rank = rank <= volume(launch->cluster) ? rank : 0;
     if (rank && block->cluster)
         block = &block->cluster->blocks[rank - 1];
-    return (struct extent){(rank << SHARED_RANK_SHIFT) + SHARED_START, launch->shared_bytes,
-                           block->shared ? block->shared + SHARED_START : NULL, NULL};
+    const uint64_t first = warp->code->program->module->uses_reserved_shared ? 0 : SHARED_START;
+    return (struct extent){(rank << SHARED_RANK_SHIFT) + first,
+                           SHARED_START - first + launch->shared_bytes,
+                           block->shared ? block->shared + first : NULL, NULL};
 }
 
 static struct extent extent_at(const struct warp_state *warp, unsigned lane, enum ptx_space space,
@@ -115,7 +117,7 @@ static void describe(const struct warp_state *warp, enum ptx_space space, uint64
             nearest++;
         snprintf(landmark, sizeof landmark, "the nearest shared array, %.150s, which is %u bytes",
                  nearest->name, nearest->bytes);
-        extent.start += nearest->address - SHARED_START;
+        extent.start = (extent.start & ~low_bits(SHARED_RANK_SHIFT)) + nearest->address;
         extent.bytes = nearest->bytes;
     }
     int64_t offset = (int64_t)(address - extent.start);
@@ -174,6 +176,17 @@ VECTORISED static void place_all(uint8_t **restrict places, uint8_t *host,
         places[lane] = host + (addresses[lane] - start);
 }
 
+/* The lanes whose bytes come straight after those of the lane before, in the same page. */
+VECTORISED static uint64_t find_followers(const uint64_t *addresses, uint64_t size)
+{
+    uint64_t followers = 0;
+    for (uint64_t lane = 1; lane < WARP_LANES; lane++)
+        followers |= (uint64_t)((addresses[lane] == addresses[lane - 1] + size) &
+                                (addresses[lane] % PAGE_BYTES != 0))
+                     << lane;
+    return followers;
+}
+
 static bool find_places(struct warp_state *warp, const struct extent *extent, enum use use,
                         uint32_t lanes, struct lane_accesses *accesses)
 {
@@ -187,24 +200,23 @@ static bool find_places(struct warp_state *warp, const struct extent *extent, en
     if (!extent->region || !warp->runner->has_values)
         return true;
     /* Neighbours that follow one another within a page are looked up together. */
-    for (uint32_t rest = lanes; rest;) {
-        const unsigned first = lowest_bit(rest);
-        const uint64_t offset = addresses[first] - extent->start;
-        uint64_t bytes = accesses->size;
-        unsigned end = first + 1;
-        while (end < WARP_LANES && (rest >> end & 1) &&
-               addresses[end] == addresses[first] + bytes && (offset + bytes) % PAGE_BYTES) {
-            bytes += accesses->size;
-            end++;
-        }
-        uint8_t *place = view_at(view, extent->region, offset, bytes, use);
+    const uint64_t size = accesses->size;
+    const uint64_t followers = lanes & find_followers(addresses, size);
+    for (uint64_t rest = lanes; rest;) {
+        const unsigned first = lowest_bit(rest),
+                       end = first + 1 + lowest_bit(~(followers >> (first + 1)));
+        uint8_t *place = view_at(view, extent->region, addresses[first] - extent->start,
+                                 (end - first) * size, use);
         if (!place) {
             warp_out_of_memory(warp);
             return false;
         }
-        for (unsigned lane = first; lane < end; lane++, place += accesses->size)
-            accesses->places[lane] = place;
-        rest &= (uint32_t)~low_bits(end);
+        if (end - first == WARP_LANES)
+            place_all(accesses->places, place, addresses, addresses[0]);
+        else
+            for (unsigned lane = first; lane < end; lane++, place += size)
+                accesses->places[lane] = place;
+        rest &= ~low_bits(end);
     }
     return true;
 }

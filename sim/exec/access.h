@@ -54,6 +54,11 @@ static inline uint64_t swizzled(uint64_t address, unsigned span)
     return span ? address ^ (address >> 3 & (span - 16)) : address;
 }
 
+/* waits.c: for a read that may be part of a wait, and for a write that may end one. */
+void watch_read(struct warp_state *warp, const struct node *node,
+                const struct lane_accesses *accesses);
+void count_signal(struct warp_state *warp, const struct lane_accesses *accesses);
+
 /* atomic.c: the value that an atomic or a reduction leaves. */
 uint64_t atomic_result(const struct ptx_instruction *in, enum ptx_type type, uint64_t old,
                        uint64_t b, uint64_t c);

@@ -6,22 +6,34 @@ static const struct node *node_at(const struct warp_state *warp, const struct pa
     return &warp->code->nodes.items[path->node];
 }
 
-/*
- * Leaving early is allowed, as on hardware: a barrier does not wait for warps that have exited.
- * Going around one, on to the code that it protects, is the mistake that this finds.
- */
-static void check_absent(struct block_state *block, const struct block_barrier *barrier)
+/* Whether the barrier is the last thing in its `if`, so that it can only be for what follows. */
+static bool ends_branch(const struct node *barrier)
 {
-    const struct node *node = barrier->node;
+    const struct node *next = barrier + 1;
+    while (next->in->opcode == PTX_NOP)
+        next++;
+    return barrier->guard != SLOT_ZERO || next->in->opcode == PTX_LABEL;
+}
+
+/*
+ * Leaving early is allowed, as on hardware: a barrier does not wait for threads that have exited.
+ * Going around one, on to the code that it protects, is the mistake that this finds. A store alone
+ * does not always show it, since a compiler may merge the one before a return with a later one.
+ */
+static void check_absent(struct block_state *block, const struct node *barrier)
+{
     const unsigned warps = launch_warps(&block->warps->runner->grid->launch);
-    for (struct warp_state *warp = block->warps; warp < block->warps + warps; warp++)
-        if (!warp->alive && warp->last_store && warp->last_barrier != node &&
-            code_leads_to(warp->code, node, warp->last_store))
-            warp_fault(warp, node, 0,
-                       "warp %u never reaches this barrier, at which %u of %u warps wait: it went "
-                       "around it, to %s",
-                       warp->index, barrier->arrived, warps,
-                       place_of(warp->code, warp->last_store).text);
+    for (struct warp_state *warp = block->warps; warp < block->warps + warps; warp++) {
+        const struct departure *gone = &warp->departure;
+        const struct node *evidence[] = {gone->shared, ends_branch(barrier) ? gone->store : NULL};
+        for (size_t i = 0; gone->barrier != barrier && i < COUNT_OF(evidence); i++)
+            if (evidence[i] && code_leads_to(warp->code, barrier, evidence[i]))
+                warp_fault(warp, barrier, gone->lane,
+                           "it never reaches this barrier, at which other threads wait: it went "
+                           "around it, to %s",
+                           place_of(warp->code, evidence[i]).text);
+    }
+    block->has_departures = false;
 }
 
 static void release_if_complete(struct block_state *block, struct block_barrier *barrier)
@@ -29,8 +41,8 @@ static void release_if_complete(struct block_state *block, struct block_barrier 
     if (!barrier->arrived ||
         barrier->arrived < (barrier->expected ? barrier->expected : block->alive))
         return;
-    if (!barrier->expected && block->alive < launch_warps(&block->warps->runner->grid->launch))
-        check_absent(block, barrier);
+    if (!barrier->expected && block->has_departures)
+        check_absent(block, barrier->node);
     EACH_ACTIVE (index, barrier->waiting) {
         block->warps[index].released = true;
         block->warps[index].barrier_ayes = barrier->ayes;
@@ -47,10 +59,19 @@ static void advance_cluster(struct cluster_state *cluster)
     }
 }
 
-void barrier_warp_exited(struct warp_state *warp)
+void barrier_lanes_exited(struct warp_state *warp, uint32_t lanes)
 {
     struct block_state *block = warp->block;
     struct cluster_state *cluster = block->cluster;
+    const uint32_t stored = lanes & warp->last_store.mask, shared = lanes & warp->last_shared.mask;
+    if (stored | shared) {
+        warp->departure =
+            (struct departure){warp->last_barrier, stored ? warp->last_store.node : NULL,
+                               shared ? warp->last_shared.node : NULL, lowest_bit(stored | shared)};
+        block->has_departures = true;
+    }
+    if (warp->alive)
+        return;
     warp->runner->changes++;
     block->alive--;
     for (unsigned i = 0; i < BARRIER_COUNT; i++)
@@ -87,7 +108,7 @@ static void arrive_in_block(struct warp_state *warp, const struct node *node,
         }
     }
     barrier->node = warp->last_barrier = node;
-    warp->last_store = NULL;
+    warp->last_store.mask = warp->last_shared.mask = 0;
     barrier->expected = (uint32_t)divide_up(request.threads, WARP_LANES);
     barrier->arrived++;
     warp->released = ptx_has(node->in, MOD_ARRIVE);

@@ -191,7 +191,7 @@ void call_function(struct warp_state *warp, const struct node *node, uint32_t ma
 {
     report_rest(warp, node, mask);
     warp_check_limit(warp, node);
-    warp->toil += count_bits(mask);
+    warp->toil += UINT64_C(4) * count_bits(mask);
     if (!warp->runner->has_values) {
         const uint64_t none[MAX_LIBRARY_ARGUMENTS] = {0};
         library_call(warp, node, lowest_bit(mask),

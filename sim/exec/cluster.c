@@ -106,13 +106,18 @@ void cluster_begin(struct cluster_state *cluster, struct runner *runner, uint64_
     const unsigned warps = launch_warps(launch);
     cluster->index = index;
     cluster->alive = cluster->block_count * warps;
-    cluster->arrived = cluster->phases = 0;
+    cluster->arrived = cluster->phases = cluster->vain_rounds = 0;
+    cluster->instructions = cluster->log_words = 0;
+    cluster->busiest = NULL;
+    if (runner->grid->code->watches)
+        memset(cluster->sights, 0, sizeof cluster->sights);
     cluster->printed.count = 0;
     for (uint32_t b = 0; b < cluster->block_count; b++) {
         struct block_state *block = &cluster->blocks[b];
         block_locate(block, launch, index * cluster->block_count + b);
         block->alive = warps;
-        memset(block->shared + SHARED_START, 0, launch->shared_bytes);
+        block->has_departures = false;
+        memset(block->shared, 0, SHARED_START + launch->shared_bytes);
         memset(block->barriers, 0, sizeof block->barriers);
         for (unsigned w = 0; w < warps; w++)
             begin_warp(&block->warps[w], runner, block);
@@ -120,29 +125,29 @@ void cluster_begin(struct cluster_state *cluster, struct runner *runner, uint64_
 }
 
 struct round {
-    bool ran, idled, yielded;
+    bool ran, yielded, was_short;
+    uint8_t idled;
 };
 
-static void check_limits(struct warp_state *warp, uint64_t instructions, uint64_t log_words)
+void cluster_check_limits(struct cluster_state *cluster, uint64_t instructions, uint64_t log_words)
 {
-    const uint64_t limit = warp->runner->grid->instruction_limit;
+    struct warp_state *warp = cluster->busiest;
+    const uint64_t limit = cluster->blocks->warps->runner->grid->instruction_limit;
     const uint64_t most_words = max_u64(LOG_WORDS_PER_INSTRUCTION * limit, LEAST_LOG_WORDS);
-    if (instructions > WARPS_AT_LIMIT * limit || log_words > most_words)
+    if (warp && warp->alive && (instructions > WARPS_AT_LIMIT * limit || log_words > most_words))
         warp_fault(warp, &warp->code->nodes.items[warp->paths->node], lowest_bit(warp->alive),
-                   "%s than the limit of %" PRIu64 " instructions for a warp allows. Is this loop "
-                   "endless? If not, raise the limit with --max-instructions",
-                   log_words > most_words ? "its block's recording is larger"
-                                          : "its block's warps have together run longer",
-                   limit);
+                   "it and other warps have together %s than the limit of %" PRIu64
+                   " instructions for each allows. Is this loop endless? If not, raise the limit "
+                   "with --max-instructions",
+                   log_words > most_words ? "recorded more" : "run longer", limit);
 }
 
 static struct round run_round(struct cluster_state *cluster, struct runner *runner, bool desperate)
 {
     const unsigned warps = launch_warps(&runner->grid->launch);
     struct round round = {0};
-    struct warp_state *busiest = NULL;
-    uint64_t instructions = 0, longest_turn = 0;
-    cluster->log_words = 0;
+    uint64_t longest_turn = 0;
+    cluster->instructions = cluster->log_words = 0;
     for (uint32_t i = 0; i < cluster->block_count * warps && !runner->failed; i++) {
         struct warp_state *warp = &cluster->blocks[i / warps].warps[i % warps];
         const uint64_t before = warp->executed;
@@ -151,38 +156,45 @@ static struct round run_round(struct cluster_state *cluster, struct runner *runn
         else if (warp->alive)
             warp_run(warp, TURN_OPS);
         cluster->log_words += warp->log.words.count;
-        instructions += warp->executed + warp->toil;
+        cluster->instructions += warp->executed + warp->toil;
         if (!warp->alive)
             continue;
         if (warp->executed - before > longest_turn) {
             longest_turn = warp->executed - before;
-            busiest = warp;
+            cluster->busiest = warp;
         }
-        round.idled |= warp->idled;
+        round.idled = (uint8_t)max_u64(round.idled, warp->idled);
         for (uint32_t p = 0; p < warp->path_count; p++)
             round.yielded |= warp->paths[p].state == PATH_YIELDED;
     }
-    if (busiest)
-        check_limits(busiest, instructions, cluster->log_words);
+    round.was_short = longest_turn < TURN_OPS;
+    cluster_check_limits(cluster, cluster->instructions, cluster->log_words);
     return round;
+}
+
+/* A loop with a bound may end by itself, so it is given long before others start.
+ */
+static uint32_t patience(const struct runner *runner, enum watching watching)
+{
+    return watching == WATCHING_CLOSELY || runner->has_residents ? 2 : 4096;
 }
 
 enum cluster_end cluster_run(struct cluster_state *cluster)
 {
     struct runner *runner = cluster->blocks->warps->runner;
-    bool idled = false;
     for (unsigned rounds = 0; rounds < ROUNDS; rounds++) {
         const uint64_t changes = runner->changes;
         const struct round round = run_round(cluster, runner, false);
         if (runner->failed || !cluster->alive)
             return runner->failed ? CLUSTER_FAILED : CLUSTER_DONE;
-        idled = round.idled;
-        if (runner->changes != changes || run_round(cluster, runner, true).ran)
-            continue;
-        if (!round.yielded)
+        const bool moved = runner->changes != changes || run_round(cluster, runner, true).ran;
+        if (runner->failed || (!moved && !round.yielded))
             return runner->failed ? CLUSTER_FAILED : CLUSTER_STUCK;
+        if (round.idled && round.was_short &&
+            ++cluster->vain_rounds >= patience(runner, round.idled))
+            return CLUSTER_POLLING;
     }
-    return runner->failed ? CLUSTER_FAILED : idled ? CLUSTER_POLLING : CLUSTER_BUSY;
+    return CLUSTER_BUSY;
 }
 
 /* BARRIER_COUNT if it waits at none. */
@@ -213,11 +225,11 @@ static void describe_wait(const struct warp_state *warp, struct error *err)
                      barrier->expected ? barrier->expected : block->alive);
         return;
     }
-    error_append(err, "%s",
-                 path->state == PATH_ASLEEP ? "a write that no thread makes"
-                 : path->state == PATH_AT_MBARRIER
-                     ? "an mbarrier's phase that never ends"
-                     : "the cluster's barrier, which some warps never reach");
+    error_append(
+        err, "%s",
+        path->state == PATH_ASLEEP ? "a write that no thread makes (later launches have not begun)"
+        : path->state == PATH_AT_MBARRIER ? "an mbarrier's phase that never ends"
+                                          : "the cluster's barrier, which some warps never reach");
 }
 
 void cluster_report_deadlock(struct cluster_state *cluster)

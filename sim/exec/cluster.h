@@ -26,6 +26,9 @@ enum cluster_end {
 
 enum cluster_end cluster_run(struct cluster_state *cluster);
 
+/* Faults if so much work, by this cluster or by several, is more than the limit allows. */
+void cluster_check_limits(struct cluster_state *cluster, uint64_t instructions, uint64_t log_words);
+
 /* Fails the launch, saying what the first warps of a stuck cluster wait for. */
 void cluster_report_deadlock(struct cluster_state *cluster);
 

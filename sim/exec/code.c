@@ -165,8 +165,7 @@ static void add_label(struct builder *builder, const struct ptx_instruction *in,
     struct label *label = &builder->routine->labels[in->values[0].number];
     *label = (struct label){.node = (uint32_t)builder->code->nodes.count,
                             .rank = block->rank,
-                            .spins = ptx_has(in, MOD_SPINS),
-                            .yields = ptx_has(in, MOD_YIELDS)};
+                            .spins = ptx_has(in, MOD_SPINS)};
     if (loop)
         label->order = loop->last_rank << ORDER_SHIFT |
                        (uint32_t)(MAX_LOOP_DEPTH + 1 - min_u64(loop->depth, MAX_LOOP_DEPTH));

@@ -29,6 +29,7 @@ struct node {
     uint32_t result, sources[NODE_SOURCES]; /* the slots of the first operands */
     bool writes_in_place;                   /* its result is none of its sources */
     bool always_runs;                       /* even if its guard lets no lane through */
+    bool is_watched;                        /* see watch_read */
     uint8_t rounding;
     uint8_t outcomes;    /* those for which a comparison holds; see compare.c */
     uint64_t mask, sign; /* the bits of the sources' type, and the sign if it has one */
@@ -43,7 +44,7 @@ struct label {
     uint32_t node; /* the first after it */
     uint32_t rank;
     uint32_t order; /* of a path that has come back to it round its loop */
-    bool spins, yields;
+    bool spins;
 };
 
 struct routine {
@@ -64,6 +65,7 @@ struct code {
     bool polls_global;    /* so blocks may wait for each other */
     bool updates_global;  /* with atomics, so blocks cannot be checked apart */
     bool allocates;
+    bool watches; /* its path depends on data, so it may wait in ways that only running it shows */
 };
 
 /*

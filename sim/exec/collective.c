@@ -6,47 +6,52 @@ static unsigned members_operand(const struct ptx_instruction *in)
     return in->operand_count - 1U;
 }
 
-/* Which lanes each lane works with. False if the path must first wait for some of them. */
+/*
+ * Which lanes each lane works with, and what they bring: 0 for a lane that takes no part. False if
+ * the path must first wait for some of them.
+ */
 static bool gather(struct warp_state *warp, const struct node *node, uint32_t mask,
-                   uint64_t *members)
+                   uint64_t *members, uint64_t *values)
 {
     const struct ptx_instruction *in = node->in;
     const uint64_t *given = source(warp, node, members_operand(in), 0);
+    const uint64_t *own = source(warp, node, 1, 0);
     const bool is_named = ptx_has(in, MOD_SYNC) || in->opcode == PTX_BAR_WARP;
     uint32_t wanted = 0;
     EACH_LANE (lane) {
         members[lane] = is_named ? (uint32_t)given[lane] : mask;
         wanted |= mask >> lane & 1 ? (uint32_t)members[lane] : 0;
     }
-    EACH_LANE (lane)
-        members[lane] &= mask;
+    const uint32_t present = mask | (warp->path->excused ? warp->offering : 0);
+    EACH_LANE (lane) {
+        members[lane] &= present;
+        values[lane] = mask >> lane & 1 ? own[lane] : present >> lane & 1 ? warp->offered[lane] : 0;
+    }
     return path_gather(warp, node, wanted);
 }
 
-/* Paths that wait at different shuffles exchange values, so each leaves its own for the others. */
-void shuffle_offer(struct warp_state *warp)
+/* Paths that wait at different collectives exchange values, so each leaves its own for the others.
+ */
+void collective_offer(struct warp_state *warp)
 {
     warp->offering = 0;
     for (const struct path *path = warp->paths; path < warp->paths + warp->path_count; path++) {
         const struct node *node = &warp->code->nodes.items[path->node];
-        if (!path->excused || node->in->opcode != PTX_SHFL)
+        if (!path->excused || node->in->opcode < PTX_SHFL || node->in->opcode > PTX_REDUX)
             continue;
+        warp->runner->reordered |= warp->offering != 0; /* a slice might lack what they offer */
         warp->offering |= path->mask;
-        EACH_ACTIVE (lane, path->mask)
-            warp->offered[lane] = (uint32_t)source(warp, node, 1, 0)[lane];
+        blend_row(warp->offered, source(warp, node, 1, 0), path->mask);
     }
 }
 
-/* A lane that takes no part gives 0. */
 static void shuffle(struct warp_state *warp, const struct node *node, uint32_t mask)
 {
-    const uint32_t offering = warp->path->excused ? warp->offering : 0;
-    row members, values, found;
-    if (!gather(warp, node, mask, members))
+    row members, a, values, found;
+    if (!gather(warp, node, mask, members, a))
         return;
     const enum ptx_modifier mode = ptx_choice(node->in, MOD_UP, MOD_IDX);
-    const uint64_t *a = source(warp, node, 1, 0), *b = source(warp, node, 2, 0),
-                   *c = source(warp, node, 3, 0);
+    const uint64_t *b = source(warp, node, 2, 0), *c = source(warp, node, 3, 0);
     for (int lane = 0; lane < WARP_LANES; lane++) {
         const int step = (int)(b[lane] & 31), segment = (int)(c[lane] >> 8 & 31);
         const int limit = (lane & segment) | ((int)(c[lane] & 31) & ~segment);
@@ -56,7 +61,7 @@ static void shuffle(struct warp_state *warp, const struct node *node, uint32_t m
                                       : (lane & segment) | (step & ~segment);
         found[lane] = mode == MOD_UP ? from >= limit : from <= limit;
         from = found[lane] ? from : lane;
-        values[lane] = mask >> from & 1 ? a[from] : offering >> from & 1 ? warp->offered[from] : 0;
+        values[lane] = a[from];
     }
     blend_row(result(warp, node, 0), values, mask);
     if (ptx_result_count(node->in) > 1)
@@ -91,10 +96,9 @@ static uint64_t reduced(const struct ptx_instruction *in, uint64_t members, cons
 static void combine(struct warp_state *warp, const struct node *node, uint32_t mask)
 {
     const struct ptx_instruction *in = node->in;
-    row members, values = {0}, flags = {0};
-    if (!gather(warp, node, mask, members) || in->opcode == PTX_BAR_WARP)
+    row members, a, values = {0}, flags = {0};
+    if (!gather(warp, node, mask, members, a) || in->opcode == PTX_BAR_WARP)
         return;
-    const uint64_t *a = source(warp, node, 1, 0);
     const uint32_t ayes = true_lanes(a), first = lowest_bit(mask);
     EACH_ACTIVE (lane, mask) {
         if (in->opcode == PTX_MATCH)

@@ -15,8 +15,7 @@ static void begin_trip(struct warp_state *warp, const struct label *label, uint3
     trip->node = label->node;
     trip->mask = lanes;
     trip->changes = warp->runner->changes;
-    trip->seen_before = trip->seen;
-    trip->seen = 0;
+
     trip->log = warp->log;
     trip->step_word = warp->log.step ? warp->log.words.items[warp->log.step] : 0;
 }
@@ -39,20 +38,21 @@ static void poll_again(struct warp_state *warp, const struct label *label, struc
     const struct trip *trip = &warp->trip;
     if (label->spins && trip->node == label->node && trip->mask == path->mask)
         forget_trip(warp);
-    if (label->spins || (trip->seen && trip->seen == trip->seen_before)) {
+    if (label->spins || warp->staleness >= TOO_STALE) {
         path->state = label->spins ? PATH_ASLEEP : PATH_YIELDED;
         path->changes = trip->node == label->node ? trip->changes : warp->runner->changes - 1;
-        warp->idled |= trip->is_global;
+        warp->idled = (uint8_t)max_u64(warp->idled, warp->watching);
+        warp->watching = WATCHING_NOTHING;
+        warp->staleness = 0;
         warp->stops = true;
     }
 }
 
-/* The node that starts a polling loop is run on every trip, so paths are sent to it and not past.
- */
+/* A spinning loop's label is run on every trip, so paths are sent to it and not past it. */
 static void pass_label(struct warp_state *warp, const struct node *node, uint32_t mask)
 {
     const struct label *label = label_of(warp, node, node->in->values[0]);
-    if (label->spins || label->yields)
+    if (label->spins)
         begin_trip(warp, label, mask);
     else
         path_send(warp, mask, label->node);
@@ -73,14 +73,13 @@ static void jump(struct warp_state *warp, const struct node *node, uint32_t lane
                  struct ptx_value target)
 {
     const struct label *label = label_of(warp, node, target);
-    const bool polls = label->spins || label->yields;
-    struct path *path = path_send(warp, lanes, label->node - polls);
+
+    struct path *path = path_send(warp, lanes, label->node - label->spins);
     if (label->rank > node->order >> ORDER_SHIFT)
         return;
     /* It waits there for the lanes that are still in this trip. */
     path->order = (uint32_t)max_u64(label->order, path->order);
-    if (polls)
-        poll_again(warp, label, path);
+    poll_again(warp, label, path);
 }
 
 /* Every lane of the path takes part in a branch, whichever way it goes. */
@@ -128,8 +127,8 @@ static void leave(struct warp_state *warp, const struct node *node, uint32_t mas
     for (uint32_t i = 0; mask && i < warp->path_count; i++)
         if (warp->paths[i].state == PATH_AT_COLLECTIVE)
             warp->paths[i].state = PATH_READY;
-    if (!warp->alive && warp->runner->has_values)
-        barrier_warp_exited(warp);
+    if (mask && warp->runner->has_values)
+        barrier_lanes_exited(warp, mask);
 }
 
 static void trap(struct warp_state *warp, const struct node *node, uint32_t mask)

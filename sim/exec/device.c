@@ -182,6 +182,7 @@ bool device_execute(struct device *device, size_t index, const struct exec_optio
         return false;
     }
     struct grid grid = grid_of(device, launch, compiled->program, options->instruction_limit);
+    compiled->whole.watches = !compiled->needed;
     grid.code = &compiled->whole;
     grid.arithmetic = options->arithmetic;
     return grid_execute(&grid, options, outcome, err);

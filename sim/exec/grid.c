@@ -29,9 +29,11 @@ struct execution {
     unsigned threads;
     uint64_t total, count, done; /* clusters: in the grid, to be run, and run so far */
 
+    uint64_t vain_instructions, vain_words; /* spent polling since a cluster last ended */
+
     uint64_t batch, grain;
     atomic_uint_fast64_t taken, first_failure;
-    atomic_bool interrupted, too_large;
+    atomic_bool interrupted, needs_order;
     struct kept_at {
         unsigned thread;
         size_t offset;
@@ -121,9 +123,9 @@ static bool run_in_batch(struct execution *run, unsigned thread, uint64_t place)
     while ((end = cluster_run(hand->cluster)) == CLUSTER_BUSY || end == CLUSTER_POLLING) {
         if (thread == 0 && !report_progress(run, run->err))
             run->interrupted = true;
-        if (hand->cluster->log_words > MAX_BATCH_LOG_WORDS)
-            run->too_large = true;
-        if (run->interrupted || run->too_large || run->first_failure < place)
+        if (end == CLUSTER_POLLING || hand->cluster->log_words > MAX_BATCH_LOG_WORDS)
+            run->needs_order = true;
+        if (run->interrupted || run->needs_order || run->first_failure < place)
             return false;
     }
     if (end == CLUSTER_STUCK)
@@ -168,7 +170,7 @@ static bool finish_batch(struct execution *run)
     return report_progress(run, run->err);
 }
 
-/* Stops early, with clusters left to run, if they turn out to race or to be too large. */
+/* Stops early, with clusters left to run, if they turn out to race, to wait or to be too large. */
 static bool run_together(struct execution *run)
 {
     struct view *views[MAX_THREADS];
@@ -188,11 +190,10 @@ static bool run_together(struct execution *run)
         for (struct hand *hand = run->hands; hand < run->hands + run->threads; hand++) {
             hand->kept.count = hand->ops = 0;
             hand->runner.failed = false;
-            table_free(&hand->runner.signals); /* only shared memory's, so each block's own */
-            hand->runner.signals = (struct table){0};
+            forget_signals(&hand->runner); /* only shared memory's, so each block's own */
         }
         team_run(team);
-        end = views_settle(views, run->threads, run->too_large);
+        end = views_settle(views, run->threads, run->needs_order);
         ok = !run->interrupted && (end != BATCH_MERGED || finish_batch(run));
     }
     team_destroy(team);
@@ -226,7 +227,18 @@ static bool run_residents(struct execution *run, struct cluster_state **clusters
     for (size_t i = 0; i < *resident;) {
         struct cluster_state *cluster = clusters[i];
         const uint64_t changes = hand->runner.changes;
-        const enum cluster_end end = cluster_run(cluster);
+        const uint64_t instructions = cluster->instructions, log_words = cluster->log_words;
+        hand->runner.has_residents = *resident > 1;
+        enum cluster_end end = cluster_run(cluster);
+        /* Clusters that only poll share one limit, or a large grid would multiply it. */
+        if (end == CLUSTER_POLLING) {
+            run->vain_instructions += cluster->instructions - instructions;
+            run->vain_words += max_u64(cluster->log_words, log_words) - log_words;
+            cluster_check_limits(cluster, run->vain_instructions, run->vain_words);
+            end = hand->runner.failed ? CLUSTER_FAILED : end;
+        } else if (end == CLUSTER_DONE) {
+            run->vain_instructions = run->vain_words = 0;
+        }
         const bool moved = end == CLUSTER_STUCK && hand->runner.changes != changes;
         *best = (enum cluster_end)min_u64(*best, moved ? CLUSTER_BUSY : end);
         if (end != CLUSTER_DONE && end != CLUSTER_FAILED) {
@@ -248,20 +260,21 @@ static bool run_residents(struct execution *run, struct cluster_state **clusters
 static bool run_alone(struct execution *run)
 {
     const struct grid *grid = run->grid;
-    const uint64_t most = !grid->code->polls_global
+    const uint64_t most = !grid->code->watches
                               ? 1
                               : min_u64(MAX_RESIDENT_BLOCKS / volume(grid->launch.cluster),
                                         MAX_RESIDENT_BYTES / cluster_bytes(grid) + 1);
     struct runner *runner = &run->hands->runner;
     runner->view.is_private = runner->failed = false;
-    table_free(&runner->signals);
-    runner->signals = (struct table){0};
+    forget_signals(runner);
     cluster_list clusters = {0};
     size_t resident = 0;
     bool ok = true;
     for (enum cluster_end best = CLUSTER_STUCK; ok && run->done < run->count;) {
         const bool can_start = resident < most && run->done + resident < run->count;
-        if (can_start && (!resident || best >= CLUSTER_POLLING)) {
+        const bool may_help =
+            best == CLUSTER_POLLING || (best == CLUSTER_STUCK && grid->code->polls_global);
+        if (can_start && (!resident || may_help)) {
             ok = start_next(run, &clusters, &resident);
         } else if (best == CLUSTER_STUCK) {
             cluster_report_deadlock(clusters.items[0]);
@@ -328,7 +341,7 @@ bool grid_execute(const struct grid *grid, const struct exec_options *options,
         outcome->reordered |= hand->runner.reordered;
         cluster_destroy(hand->cluster, grid);
         view_free(&hand->runner.view);
-        table_free(&hand->runner.signals);
+        forget_signals(&hand->runner);
         free(hand->runner.product);
         bytes_free(&hand->kept);
         log_patterns_free(run->patterns[i]);

@@ -1,5 +1,4 @@
-/* Loads, stores and atomics, and the counts of writes by which the timing model orders polls. */
-#include "base/hash.h"
+/* Loads, stores and atomics. */
 #include "exec/access.h"
 
 static unsigned element_bytes(const struct ptx_instruction *in)
@@ -38,50 +37,13 @@ INLINED uint64_t read_element(const uint8_t *place, unsigned bytes)
         }                         \
     } while (0)
 
-/* Shared addresses count apart for each block. Writes to another block's are not counted. */
-static uint64_t signal_key(const struct warp_state *warp, enum space space, uint64_t address)
-{
-    return space == SPACE_SHARED ? hash_u64(warp->block->id + 1) + address : address;
-}
-
-static void report_poll(struct warp_state *warp, const struct node *node,
+static void note_access(struct warp_state *warp, const struct node *node,
                         const struct lane_accesses *accesses)
 {
-    warp->trip.is_global = accesses->lanes[SPACE_GLOBAL] != 0;
-    EACH_ACTIVE (lane, accesses->mask)
-        warp->trip.seen =
-            hash_u64(warp->trip.seen + accesses->addresses[lane]) +
-            read_element(accesses->places[lane], (unsigned)min_u64(accesses->size, 8));
-    for (enum space space = SPACE_GLOBAL; space <= SPACE_SHARED; space++) {
-        /* An op waits for one word, so take the one that was written last. */
-        uint64_t latest = 0, address = 0;
-        EACH_ACTIVE (lane, accesses->lanes[space]) {
-            uint64_t writes = table_get(&warp->runner->signals,
-                                        signal_key(warp, space, accesses->addresses[lane]));
-            address = writes > latest ? accesses->addresses[lane] : address;
-            latest = max_u64(latest, writes);
-        }
-        if (latest)
-            report_word(warp, node, OP_POLL, space, accesses->lanes[space], address,
-                        (uint32_t)latest);
-    }
-}
-
-/* The model counts a write once, at its first lane's address. */
-static void count_signal(struct warp_state *warp, const struct lane_accesses *accesses)
-{
-    struct runner *runner = warp->runner;
-    for (enum space space = SPACE_GLOBAL; space <= SPACE_SHARED; space++) {
-        const uint32_t lanes = accesses->lanes[space];
-        const uint64_t address = lanes ? accesses->addresses[lowest_bit(lanes)] : 0;
-        if (!lanes || (space == SPACE_SHARED && address >> SHARED_RANK_SHIFT))
-            continue;
-        uint64_t *writes = table_put(&runner->signals, signal_key(warp, space, address));
-        if (writes)
-            *writes = runner->changes << 32 | (uint32_t)(*writes + 1);
-        else
-            warp_out_of_memory(warp);
-    }
+    if (node->is_watched && warp->code->watches)
+        watch_read(warp, node, accesses);
+    if (accesses->lanes[SPACE_SHARED])
+        warp->last_shared = (struct last_access){node, accesses->lanes[SPACE_SHARED]};
 }
 
 static void load(struct warp_state *warp, const struct node *node, uint32_t mask)
@@ -91,8 +53,7 @@ static void load(struct warp_state *warp, const struct node *node, uint32_t mask
     struct lane_accesses accesses;
     if (!accesses_of(warp, node, 1, in->spaces[0], USE_READ, mask, bytes * count, &accesses))
         return;
-    if (ptx_has(in, MOD_POLLS))
-        report_poll(warp, node, &accesses);
+    note_access(warp, node, &accesses);
     accesses_report(warp, node, OP_LOAD, &accesses);
     for (size_t e = 0; (warp->runner->has_values || in->spaces[0] == IN_PARAM) && e < count; e++) {
         uint64_t *to = result(warp, node, (unsigned)e);
@@ -120,7 +81,7 @@ static void note_write(struct warp_state *warp, const struct node *node,
     if (!accesses->lanes[SPACE_GLOBAL] && !accesses->lanes[SPACE_SHARED])
         return;
     warp->runner->changes++;
-    warp->last_store = node;
+    warp->last_store = (struct last_access){node, accesses->mask};
     if (ptx_has(node->in, MOD_SIGNALS))
         count_signal(warp, accesses);
 }
@@ -132,6 +93,7 @@ static void store(struct warp_state *warp, const struct node *node, uint32_t mas
     struct lane_accesses accesses;
     if (!accesses_of(warp, node, 0, in->spaces[0], USE_WRITE, mask, bytes * count, &accesses))
         return;
+    note_access(warp, node, &accesses);
     accesses_report(warp, node, OP_STORE, &accesses);
     if (!warp->runner->has_values)
         return;
@@ -153,8 +115,7 @@ static void update(struct warp_state *warp, const struct node *node, uint32_t ma
     if (!accesses_of(warp, node, address, in->spaces[0], USE_UPDATE, mask, bytes * count,
                      &accesses))
         return;
-    if (ptx_has(in, MOD_POLLS))
-        report_poll(warp, node, &accesses);
+    note_access(warp, node, &accesses);
     accesses_report(warp, node, OP_ATOMIC, &accesses);
     bool changed = false;
     for (unsigned e = 0; warp->runner->has_values && e < count; e++) {
@@ -201,6 +162,9 @@ void prepare_load_store(struct node *node)
     const unsigned bytes = element_bytes(in) * element_count(in);
     const bool updates =
         in->opcode == PTX_ATOM || in->opcode == PTX_RED || in->opcode == PTX_RED_ASYNC;
+    node->is_watched = in->opcode == PTX_ATOM ||
+                       (in->opcode == PTX_LD &&
+                        (ptx_is_ordered(in) || ptx_has(in, MOD_POLLS) || ptx_has(in, MOD_CV)));
     if (!handlers[in->opcode])
         node->run = do_nothing;
     else if (in->types[0] && bytes && bytes <= MAX_WIDTH &&

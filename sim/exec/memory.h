@@ -14,6 +14,9 @@ enum { PAGE_BYTES = 4096, PAGE_WORDS = PAGE_BYTES / 64 };
 #define HEAP_ADDRESS UINT64_C(0x7b0000000000)
 #define GRID_WORKSPACE HEAP_ADDRESS
 
+_Static_assert((int)BUFFER_ALIGNMENT % (int)PAGE_BYTES == 0,
+               "an address tells where its page starts");
+
 enum page_state { PAGE_BLANK, PAGE_FILLING, PAGE_FILLED };
 
 struct region {

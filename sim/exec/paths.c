@@ -156,7 +156,7 @@ static struct path *choose_path(struct warp_state *warp, bool desperate)
         path->excused = path->state == PATH_AT_COLLECTIVE;
         path->state = path->excused ? PATH_READY : path->state;
     }
-    shuffle_offer(warp);
+    collective_offer(warp);
     return gathering;
 }
 
@@ -197,7 +197,7 @@ void warp_run(struct warp_state *warp, uint64_t ops)
     for (uint32_t i = 0; i < warp->path_count; i++)
         if (warp->paths[i].state == PATH_YIELDED)
             warp->paths[i].state = PATH_READY;
-    warp->idled = false;
+    warp->idled = WATCHING_NOTHING;
     take_turn(warp, ops, false);
 }
 

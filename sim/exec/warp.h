@@ -16,7 +16,7 @@
          rest_ &= rest_ - 1)
 /* NOLINTEND(bugprone-macro-parentheses) */
 
-enum { ORDER_SHIFT = 8, FRAME_ALIGNMENT = 16, DERIVED_ROWS = 8 };
+enum { TOO_STALE = 16, ORDER_SHIFT = 8, FRAME_ALIGNMENT = 16, DERIVED_ROWS = 8 };
 
 /* What every warp of a launch has in common. */
 struct grid {
@@ -41,8 +41,10 @@ struct runner {
     struct product *product;
     /* Counts everything that could end a wait, so that a hopeless one can be told. */
     uint64_t changes;
-    struct table signals; /* an address -> when it was last written << 32 | how often */
-    bool reordered;       /* see choose_path */
+    struct table signals;    /* an address -> when it was last written << 32 | how often */
+    struct table counted_at; /* an address -> 1 + the one at which its last write was counted */
+    bool has_residents;      /* several clusters are under way */
+    bool reordered;          /* see choose_path */
     bool failed;
     struct error error;
 };
@@ -61,6 +63,7 @@ struct block_state {
     uint8_t *shared; /* from address 0 */
     struct warp_state *warps;
     uint32_t alive;
+    bool has_departures; /* that no barrier has yet looked into */
     struct block_barrier barriers[BARRIER_COUNT];
 };
 
@@ -88,10 +91,23 @@ struct trip {
     uint32_t node,
         mask; /* where it began, and with which lanes; no lanes if others have run since */
     uint64_t changes;
-    uint64_t seen, seen_before; /* hashes of what its polls read, and the last trip's */
-    struct log log;             /* as it was then; the words are not this copy's own */
+    struct log log; /* as it was then; the words are not this copy's own */
     uint64_t step_word;
-    bool is_global;
+};
+
+/* Whether a warp's reads of global memory look like a wait for another block. */
+enum watching { WATCHING_NOTHING, WATCHING_PERHAPS, WATCHING_CLOSELY };
+
+/* The last access of some kind that a warp made since its last barrier. */
+struct last_access {
+    const struct node *node;
+    uint32_t mask;
+};
+
+/* What lanes that have exited did last. */
+struct departure {
+    const struct node *barrier, *store, *shared;
+    unsigned lane;
 };
 
 struct warp_state {
@@ -109,23 +125,30 @@ struct warp_state {
     bool stops;    /* the running path must give way */
     bool arrived;  /* at the barrier where its paths are */
     bool released; /* from there */
-    bool idled;    /* in this turn, it polled global memory and saw nothing new */
+    uint8_t watching;
+    uint8_t idled;      /* the same, if in this turn it gave way because it saw nothing new */
+    uint32_t staleness; /* its watched reads in a row that it had made before */
     uint32_t barrier_ayes, barrier_votes;
-    uint32_t cluster_phases;                      /* that it has arrived for */
-    const struct node *last_barrier, *last_store; /* the store is since the barrier */
-    uint8_t *local;                               /* each lane's, one after another */
-    struct call_stacks *calls;                    /* NULL until it calls a function */
+    uint32_t cluster_phases; /* that it has arrived for */
+    const struct node *last_barrier;
+    struct last_access last_store, last_shared;
+    struct departure departure;
+    uint8_t *local;            /* each lane's, one after another */
+    struct call_stacks *calls; /* NULL until it calls a function */
     struct trip trip;
-    uint32_t offering; /* see shuffle_offer */
+    uint32_t offering; /* see collective_offer */
     struct path paths[WARP_LANES];
-    uint32_t offered[WARP_LANES];
+    row offered;
 };
 
 struct cluster_state {
     uint64_t index;
-    uint32_t block_count, alive; /* the latter in warps */
-    uint32_t arrived, phases;    /* of its barrier */
-    uint64_t log_words;          /* of all its warps */
+    uint32_t block_count, alive;      /* the latter in warps */
+    uint32_t arrived, phases;         /* of its barrier */
+    uint64_t instructions, log_words; /* of all its warps */
+    struct warp_state *busiest;       /* lately */
+    uint32_t vain_rounds;             /* since a warp last saw something new */
+    uint64_t sights[512];             /* hashes of recent watched reads, and of what they gave */
     struct bytes printed;
     struct block_state blocks[];
 };
@@ -250,12 +273,15 @@ bool path_gather(struct warp_state *warp, const struct node *node, uint32_t memb
 void warp_check_limit(struct warp_state *warp, const struct node *node);
 
 /* collective.c and mbarrier.c */
-void shuffle_offer(struct warp_state *warp);
+void collective_offer(struct warp_state *warp);
 handler mbarrier_arrive;
 
 /* barrier.c */
 bool barrier_pass(struct warp_state *warp); /* once all its paths are there; false to wait */
-void barrier_warp_exited(struct warp_state *warp);
+void barrier_lanes_exited(struct warp_state *warp, uint32_t lanes);
+
+/* waits.c */
+void forget_signals(struct runner *runner);
 
 /* call.c and library.c */
 handler call_function, return_from_function;

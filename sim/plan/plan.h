@@ -14,7 +14,7 @@
 #define FIRST_BUFFER_ADDRESS UINT64_C(0x7f0000000000)
 #define MAX_BUFFER_BYTES (UINT64_C(1) << 40)
 
-enum { BUFFER_ALIGNMENT = 256, MAX_BUFFERS = 4096, MAX_REPEAT = 1 << 20 };
+enum { BUFFER_ALIGNMENT = 4096, MAX_BUFFERS = 4096, MAX_REPEAT = 1 << 20 };
 
 struct plan_module {
     const char *name, *ptx;

@@ -44,8 +44,9 @@ struct ptx_variable {
 
 struct ptx_module {
     struct arena arena;
-    const char *name; /* of the file */
-    unsigned target;  /* as 80 for sm_80 */
+    const char *name;          /* of the file */
+    unsigned target;           /* as 80 for sm_80 */
+    bool uses_reserved_shared; /* as cooperative groups do, for their scratch space */
     ARRAY(struct ptx_function) functions;
     ARRAY(struct ptx_variable) variables; /* global, constant and shared, in order of declaration */
 };

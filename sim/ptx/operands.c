@@ -80,6 +80,7 @@ static bool look_up(struct parser *parser, const struct token *name, struct ptx_
     /* The driver's other registers, and the performance counters, read as 0. */
     bool is_zero = text_starts_with(name->text, "%envreg") || text_starts_with(name->text, "%pm") ||
                    text_starts_with(name->text, "%reserved_smem");
+    parser->module->uses_reserved_shared |= text_starts_with(name->text, "%reserved_smem");
     if (is_zero)
         *value = (struct ptx_value){.kind = VALUE_CONSTANT};
     else if (!token_is(name, "_"))

@@ -9,12 +9,17 @@
 enum { MAX_POLL_LOOP = 512 };
 
 /* What is known of a register, within the loop being examined. */
-enum { WRITTEN = 1, VARIES = 2, DECIDES = 4 };
+enum {
+    WRITTEN = 1,
+    VARIES = 2,
+    MOVES = 4,    /* it depends on what an earlier trip left */
+    LOADED = 8,   /* it comes from memory */
+    DECIDES = 16, /* some branch */
+    ENDS = 32,    /* a branch out of the loop */
+};
 
 struct loop_body {
     const struct flow *flow;
-    const bool *may_poll; /* of each routine */
-    bool calls_poller;    /* in any loop so far */
     uint32_t loop;
     uint8_t *facts;
     struct ptx_instruction *code[MAX_POLL_LOOP];
@@ -62,6 +67,15 @@ static bool is_carried(const struct loop_body *body, struct ptx_value value)
            flow_is_live_in(body->flow, body->flow->loops.items[body->loop].header, value.number);
 }
 
+static bool leaves_loop(const struct loop_body *body, unsigned index)
+{
+    const struct flow_block *block = &body->flow->blocks[body->blocks[index]];
+    bool leaves = body->code[index]->opcode > PTX_BRX;
+    for (uint32_t i = 0; i < block->successor_count; i++)
+        leaves |= !flow_loop_holds(body->flow, body->loop, block->successors[i]);
+    return leaves && ptx_is(body->code[index], JUMPS);
+}
+
 static void find_facts(struct loop_body *body)
 {
     for (unsigned i = 0; i < body->count; i++)
@@ -74,13 +88,21 @@ static void find_facts(struct loop_body *body)
             bool varies =
                 (ptx_is(in, READS) && in->spaces[0] != IN_PARAM && in->spaces[0] != IN_LOCAL) ||
                 any_known(body, in, results, count, VARIES);
+            bool moves = any_known(body, in, results, count, MOVES);
             for (unsigned r = 0; r < results; r++)
-                varies |= is_carried(body, in->values[r]);
-            if (varies)
+                moves |= is_carried(body, in->values[r]);
+            if (varies || moves)
                 changed |= learn(body, in->values, results, VARIES);
-            if (ptx_is(in, JUMPS) || any_known(body, in, 0, results, DECIDES)) {
-                changed |= learn(body, in->values + results, count - results, DECIDES);
-                changed |= learn(body, &in->guard, 1, DECIDES);
+            if (moves)
+                changed |= learn(body, in->values, results, MOVES);
+            if (ptx_is(in, READS) || any_known(body, in, results, count, LOADED))
+                changed |= learn(body, in->values, results, LOADED);
+            for (unsigned fact = DECIDES; fact <= ENDS; fact *= 2) {
+                if ((fact == ENDS ? leaves_loop(body, i) : ptx_is(in, JUMPS)) ||
+                    any_known(body, in, 0, results, fact)) {
+                    changed |= learn(body, in->values + results, count - results, fact);
+                    changed |= learn(body, &in->guard, 1, fact);
+                }
             }
         }
     }
@@ -100,7 +122,7 @@ static bool is_poll(const struct loop_body *body, unsigned index, bool loop_acts
     const struct ptx_instruction *in = body->code[index];
     if ((in->opcode != PTX_LD && in->opcode != PTX_ATOM) || in->spaces[0] > IN_CLUSTER ||
         body->flow->blocks[body->blocks[index]].loop != body->loop ||
-        known(body, ptx_value(in, 1, 0), VARIES) ||
+        known(body, ptx_value(in, 1, 0), MOVES) ||
         !any_known(body, in, 0, ptx_result_count(in), DECIDES))
         return false;
     if (in->opcode == PTX_ATOM)
@@ -115,35 +137,44 @@ static bool only_waits(const struct ptx_instruction *in)
            in->opcode == PTX_BAR_WARP;
 }
 
-static bool calls_any(const struct ptx_instruction *in, const bool *routines)
+/* A loop that may end by a count, a clock or a walk through memory need be waiting for no one. */
+static bool is_bounded(const struct loop_body *body)
 {
-    const struct ptx_value callee = ptx_value(in, 1, 0);
-    return in->opcode == PTX_CALL && callee.kind == VALUE_FUNCTION && routines[callee.number];
+    for (unsigned i = 0; i < body->count; i++) {
+        const struct ptx_instruction *in = body->code[i];
+        if (!any_known(body, in, 0, ptx_result_count(in), ENDS))
+            continue;
+        if (in->opcode == PTX_LD && known(body, ptx_value(in, 1, 0), MOVES))
+            return true;
+        for (unsigned v = 0; v < ptx_value_count(in); v++)
+            if (is_clock(in->values[v]) ||
+                (is_carried(body, in->values[v]) && !known(body, in->values[v], LOADED)))
+                return true;
+    }
+    return false;
 }
 
 static void mark_loop(struct loop_body *body)
 {
-    bool acts = false, polls = false, counts = false;
+    bool acts = false, polls = false, changes = false;
     find_facts(body);
+    const bool may_poll = !is_bounded(body);
     for (unsigned i = 0; i < body->count; i++)
         acts |= !only_waits(body->code[i]);
-    for (unsigned i = 0; i < body->count; i++) {
+    for (unsigned i = 0; may_poll && i < body->count; i++) {
         const struct ptx_instruction *in = body->code[i];
+        if (in->opcode == PTX_LD || in->opcode == PTX_ATOM)
+            ptx_add_modifier(body->code[i], MOD_MAY_WAIT);
         if (is_poll(body, i, acts)) {
             ptx_add_modifier(body->code[i], MOD_POLLS);
             polls = true;
         }
-        if (calls_any(in, body->may_poll))
-            polls = body->calls_poller = true;
-        /* If its end also depends on a count or a clock, even a repeat is a step toward it. */
         for (unsigned v = 0; v < ptx_value_count(in); v++)
-            counts |= is_clock(in->values[v]) ||
-                      (is_carried(body, in->values[v]) && known(body, in->values[v], DECIDES));
+            changes |= is_carried(body, in->values[v]) && known(body, in->values[v], ENDS);
     }
-    acts = false;
     for (unsigned i = 0; i < body->count; i++) {
         const struct ptx_instruction *in = body->code[i];
-        acts |= !only_waits(in);
+        changes |= !only_waits(in);
         for (unsigned v = 0; v <= ptx_value_count(in); v++) {
             const struct ptx_value value = v < ptx_value_count(in) ? in->values[v] : in->guard;
             if (value.kind == VALUE_REGISTER)
@@ -151,7 +182,7 @@ static void mark_loop(struct loop_body *body)
         }
     }
     if (polls)
-        ptx_add_modifier(body->code[0], acts || counts ? MOD_YIELDS : MOD_SPINS);
+        ptx_add_modifier(body->code[0], changes ? MOD_YIELDS : MOD_SPINS);
 }
 
 static bool list_body(struct loop_body *body, struct ptx_function *function)
@@ -171,17 +202,16 @@ static bool list_body(struct loop_body *body, struct ptx_function *function)
     return body->count && body->code[0]->opcode == PTX_LABEL;
 }
 
-static bool mark_function(struct ptx_function *function, const bool *may_poll, bool *calls_poller)
+static bool mark_function(struct ptx_function *function)
 {
     struct flow flow;
-    struct loop_body body = {
-        .flow = &flow, .may_poll = may_poll, .facts = calloc(function->register_bits.count + 1, 1)};
+    struct loop_body body = {.flow = &flow, .facts = calloc(function->register_bits.count + 1, 1)};
     bool ok = flow_build(&flow, function) && body.facts &&
               (!flow.loops.count || flow_find_liveness(&flow, function));
     for (; ok && body.loop < flow.loops.count; body.loop++)
         if (list_body(&body, function))
             mark_loop(&body);
-    *calls_poller |= body.calls_poller;
+
     flow_free(&flow);
     free(body.facts);
     return ok;
@@ -195,51 +225,28 @@ static unsigned memories_of(const struct ptx_instruction *in)
     return memories[in->spaces[0]];
 }
 
-/* Without optimisation, even atomicCAS is a call, so a loop's poll may be in another function. */
-static bool could_poll(const struct ptx_instruction *in)
-{
-    return memories_of(in) &&
-           (in->opcode == PTX_ATOM ? ptx_has(in, MOD_CAS) || ptx_has(in, MOD_EXCH)
-                                   : in->opcode == PTX_LD && ptx_is_ordered(in));
-}
-
-static bool mark_loops(struct ptx_program *program, bool *calls_poller)
-{
-    enum { DEEPEST_CALL = 8 };
-    struct ptx_function *routines = program->routines.items;
-    bool *may_poll = calloc(program->routines.count, sizeof *may_poll), ok = may_poll != NULL;
-    for (unsigned depth = 0; ok && depth < DEEPEST_CALL; depth++)
-        for (size_t r = 1; r < program->routines.count; r++)
-            for (size_t i = 0; i < routines[r].code.count; i++)
-                may_poll[r] |= could_poll(&routines[r].code.items[i]) ||
-                               calls_any(&routines[r].code.items[i], may_poll);
-    for (size_t r = 0; ok && r < program->routines.count; r++)
-        ok = mark_function(&routines[r], may_poll, calls_poller);
-    free(may_poll);
-    return ok;
-}
-
 bool ptx_mark_polls(struct ptx_program *program, struct error *err)
 {
     unsigned polled = 0;
-    bool calls_poller = false;
-    if (!mark_loops(program, &calls_poller))
-        return fail_memory(err);
     for (size_t r = 0; r < program->routines.count; r++) {
-        for (size_t i = 0; i < program->routines.items[r].code.count; i++) {
-            struct ptx_instruction *in = &program->routines.items[r].code.items[i];
-            if (r && calls_poller && could_poll(in))
-                ptx_add_modifier(in, MOD_POLLS);
-            polled |= ptx_has(in, MOD_POLLS) ? memories_of(in) : 0;
-        }
+        struct ptx_function *routine = &program->routines.items[r];
+        if (!mark_function(routine))
+            return fail_memory(err);
+        for (size_t i = 0; i < routine->code.count; i++)
+            if (ptx_has(&routine->code.items[i], MOD_POLLS))
+                polled |= memories_of(&routine->code.items[i]);
     }
     for (size_t r = 0; polled && r < program->routines.count; r++) {
+        bool fenced = false; /* a plain store after a fence is the old way to raise a flag */
         for (size_t i = 0; i < program->routines.items[r].code.count; i++) {
             struct ptx_instruction *in = &program->routines.items[r].code.items[i];
-            bool talks = in->opcode == PTX_ATOM || in->opcode == PTX_RED ||
-                         (in->opcode == PTX_ST && (ptx_is_ordered(in) || ptx_has(in, MOD_CG)));
-            if (talks && (memories_of(in) & polled))
+            bool talks =
+                in->opcode == PTX_ATOM || in->opcode == PTX_RED ||
+                (in->opcode == PTX_ST && (fenced || ptx_is_ordered(in) || ptx_has(in, MOD_CG)));
+            talks = talks && (memories_of(in) & polled);
+            if (talks)
                 ptx_add_modifier(in, MOD_SIGNALS);
+            fenced = in->opcode == PTX_FENCE || (fenced && (!talks || ptx_is_ordered(in)));
         }
     }
     return true;

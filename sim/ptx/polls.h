@@ -4,7 +4,7 @@
 
 #include "ptx/program.h"
 
-/* Sets MOD_POLLS, MOD_SIGNALS, MOD_SPINS and MOD_YIELDS. Call it before lowering. */
+/* Sets MOD_POLLS, MOD_SIGNALS, MOD_SPINS, MOD_YIELDS and MOD_MAY_WAIT. Call it before lowering. */
 bool ptx_mark_polls(struct ptx_program *program, struct error *err);
 
 #endif

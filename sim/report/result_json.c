@@ -70,10 +70,9 @@ static json_t *check_of(const struct check_result *check)
         return json_pack("{ss sn sn}", "status", "skipped", "max_error", "tolerance");
     return json_pack("{ss sf sf sb sI sI ss*}", "status", check_status_name(check->status),
                      "max_error", fmin(check->max_error, FLT_MAX), "tolerance",
-                     fmax(fmin(check->tolerance, FLT_MAX), 0), "sampled",
-                     check->checked < check->elements, "checked", (json_int_t)check->checked,
-                     "elements", (json_int_t)check->elements, "first_wrong",
-                     *check->detail ? check->detail : NULL);
+                     fmax(fmin(check->tolerance, FLT_MAX), 0), "sampled", check_is_partial(check),
+                     "checked", (json_int_t)check->checked, "elements", (json_int_t)check->elements,
+                     "first_wrong", *check->detail ? check->detail : NULL);
 }
 
 bool report_json(FILE *out, const struct result *result, struct stored_as stored, struct error *err)

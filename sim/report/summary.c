@@ -75,7 +75,10 @@ static void print_check(FILE *out, const struct check_result *check)
     }
     fprintf(out, "Check            %s: error %.2g, tolerance %.2g",
             check->status == CHECK_PASS ? "pass" : "FAIL", check->max_error, check->tolerance);
-    if (check->checked < check->elements)
+    if (check->inputs_skipped)
+        fprintf(out, "; %u slow input%s unchecked\n", check->inputs_skipped,
+                check->inputs_skipped > 1 ? "s" : "");
+    else if (check->checked < check->elements)
         fprintf(out, "; sampled tiles, %.2g%%\n",
                 100 * ratio((double)check->checked, (double)check->elements));
     else

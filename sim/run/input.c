@@ -175,6 +175,40 @@ bool input_check_values(struct input *input, const struct performer *performer, 
     return true;
 }
 
+static bool sets_up(const char *input, const struct config *config)
+{
+    struct error ignored;
+    struct plan plan = {0};
+    struct setup setup = {.plan = &plan, .config = config, .err = &ignored};
+    const bool ok = workload_set_up(&setup, input);
+    setup_free(&setup);
+    plan_free(&plan);
+    return ok;
+}
+
+static void drop_key(char *input, const char *key)
+{
+    for (char *at = strchr(input, ':'); at; at = strchr(at + 1, ',')) {
+        const char *name = at + 1 + strspn(at + 1, " "), *next = strchr(name, ',');
+        if (!text_starts_with(name, key) || !strchr(" =", name[strlen(key)]))
+            continue;
+        if (next)
+            memmove(at + 1, next + 1, strlen(next));
+        else
+            *at = '\0';
+        return;
+    }
+}
+
+void input_adapt(const struct plan *plan, const struct config *config, char *text, size_t size)
+{
+    static const char *const choices[] = {"cluster", "stages",   "tile",
+                                          "kernel",  "kv_dtype", "dtype"};
+    snprintf(text, size, "%s", plan->input);
+    for (size_t i = 0; plan->is_built_in && i < COUNT_OF(choices) && !sets_up(text, config); i++)
+        drop_key(text, choices[i]);
+}
+
 bool input_check_output(const char *path, struct error *err)
 {
     if (!file_exists(path) || starts_as_trace(path))

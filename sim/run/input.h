@@ -22,6 +22,9 @@ bool input_open(struct input *input, const char *const *names, size_t count,
 /* Executes and checks the plans of a stored trace. */
 bool input_check_values(struct input *input, const struct performer *performer, struct error *err);
 
+/* A plan's input, without any keys that ask a workload for what this config lacks. */
+void input_adapt(const struct plan *plan, const struct config *config, char *text, size_t size);
+
 /* Fails if writing a trace.bin at `path` would replace a launch file or an Accel-Sim trace. */
 bool input_check_output(const char *path, struct error *err);
 

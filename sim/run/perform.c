@@ -178,6 +178,7 @@ static bool wants_check(const struct performance *run, bool is_users_own,
                  !run->plan->checks.count ? "no buffer has an `expect`"
                  : mode == CHECK_IF_QUICK ? "it would be slow; --check asks for it"
                                           : "it was turned off");
+    check->inputs_skipped += !wanted && run->plan->checks.count;
     return wanted;
 }
 

@@ -86,6 +86,7 @@ static void place_variables(struct setup *setup, const struct ptx_module *module
 
 uint32_t setup_module(struct setup *setup, const char *name, const char *ptx, const char *source)
 {
+    /* NOLINTNEXTLINE(bugprone-sizeof-expression): the items are pointers */
     if (setup->failed || !succeeded(setup, array_reserve(&setup->modules, 1)))
         return 0;
     struct ptx_module *module = ptx_parse(name, ptx, setup->err);

@@ -121,6 +121,66 @@ KERNEL looks_back(volatile int *sums, int step)
         sums[blockIdx.x] = sum + 1;
 }
 
+// Waits in which no one load is repeated on every trip, and one whose address is loaded afresh.
+KERNEL meets(volatile int *flags, int *out)
+{
+    flags[blockIdx.x] = 1;
+    for (int sum = 0; sum < gridDim.x;) {
+        sum = 0;
+#pragma unroll 1
+        for (int block = 0; block < gridDim.x; block++)
+            sum += flags[block];
+        out[blockIdx.x] = sum;
+    }
+}
+
+KERNEL locks_through_pointer(int *lock, volatile int *total)
+{
+    __shared__ int *volatile pointer;
+    pointer = lock;
+    while (atomicCAS(pointer, 0, 1) != 0)
+        continue;
+    *total += 1;
+    atomicExch(pointer, 0);
+}
+
+// This looks like a wait, but is none.
+KERNEL searches(volatile int *found, int *trips, int count)
+{
+    int i = 0;
+    for (; i < count && !*found; i++)
+        if (blockIdx.x == gridDim.x - 2)
+            *found = 1;
+    trips[blockIdx.x] = i;
+}
+
+// Each lane raises a flag after some work. Block 1 waits for one of them, and does as much.
+KERNEL hands_over(int *flags, float *out, int wanted)
+{
+    float value = threadIdx.x;
+    while (blockIdx.x == 1 && !((volatile int *)flags)[wanted])
+        continue;
+    for (int i = 0; i < 2000; i++)
+        value = value * value - 1;
+    out[global_index()] = value;
+    __threadfence();
+    flags[global_index()] = 1;
+}
+
+KERNEL counts_in_vain(volatile int *cells)
+{
+    for (int count = 0; !cells[0]; count++)
+        cells[1] = count;
+}
+
+KERNEL votes_apart(unsigned *out)
+{
+    if (threadIdx.x % 2)
+        out[threadIdx.x] = __ballot_sync(~0u, threadIdx.x < 8);
+    else
+        out[threadIdx.x + 32] = ~__ballot_sync(~0u, threadIdx.x < 16);
+}
+
 KERNEL shuffles_apart(int *out)
 {
     if (threadIdx.x % 2)
@@ -164,6 +224,19 @@ KERNEL leaves_early(int *out, int count)
     out[threadIdx.x] = shared[count - 1 - threadIdx.x] + __syncthreads_count(threadIdx.x % 2);
 }
 
+// The compiler merges the two stores.
+KERNEL stores_and_leaves(int *out, int count)
+{
+    __shared__ int shared[64];
+    if (threadIdx.x >= count) {
+        out[threadIdx.x] = -1;
+        return;
+    }
+    shared[threadIdx.x] = threadIdx.x;
+    __syncthreads();
+    out[threadIdx.x] = shared[count - 1 - threadIdx.x];
+}
+
 KERNEL transposes(float *out, const float *in, int rows, int cols, int out_stride)
 {
     int row = global_index() / cols, col = global_index() % cols;
@@ -190,11 +263,11 @@ KERNEL overruns_local(int *out, int index)
     out[0] = local[index]; // LOCAL
 }
 
-KERNEL skips_barrier(int *out)
+KERNEL skips_barrier(int *out, int count)
 {
     __shared__ int shared[64];
     shared[threadIdx.x] = 1;
-    if (threadIdx.x < 32)
+    if (threadIdx.x < count)
         __syncthreads(); // BARRIER
     out[threadIdx.x] = shared[63 - threadIdx.x];
 }

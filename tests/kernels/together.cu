@@ -42,3 +42,9 @@ KERNEL reverses(int *out, const int *in)
     barrier.arrive_and_wait();
     out[64 * blockIdx.x + threadIdx.x] = tile[63 - threadIdx.x];
 }
+
+KERNEL sums_pairs_of_warps(int *out)
+{
+    auto pair = cg::tiled_partition<64>(cg::this_thread_block());
+    out[threadIdx.x] = cg::reduce(pair, int(threadIdx.x), cg::plus<int>());
+}
