@@ -55,7 +55,8 @@ class Plans(Case):
         self.assertRegex(failed.stderr, r"c\[\d+\] \(row \d+, column \d+\) is .* but should be")
 
     def test_a_gpu_that_lacks_a_unit_gets_the_command_that_records_for_it(self):
-        self.gpusim("trace", "add:rows=1", "gemm:m=256, kernel=wgmma, n=256,k=256,dtype=bf16", "-o", "t.bin")
+        self.gpusim("trace", "add:rows=1", "gemm:m=256, kernel=wgmma, n=256,k=256,dtype=bf16",
+                    "-o", "t.bin")
         for config in (["v100"], ["h100", "--set", "tensor.units=0"]):
             message = self.gpusim("--config", *config, "t.bin", status=2).stderr
             self.assertRegex(message, r"tensor\.\w+ is 0|tma\.width|cluster\.max_blocks")
