@@ -276,7 +276,7 @@ static bool run_alone(struct execution *run)
             best == CLUSTER_POLLING || (best == CLUSTER_STUCK && grid->code->polls_global);
         if (can_start && (!resident || may_help)) {
             ok = start_next(run, &clusters, &resident);
-        } else if (best == CLUSTER_STUCK) {
+        } else if (resident && best == CLUSTER_STUCK) {
             cluster_report_deadlock(clusters.items[0]);
             break;
         }

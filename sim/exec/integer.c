@@ -87,7 +87,7 @@ LANE_FUNCTION(each_part)
     const struct ptx_instruction *in = node->in;
     const struct ptx_type_info *type = &ptx_types[in->types[0]];
     uint64_t packed = 0;
-    for (unsigned shift = 0; shift < type->bits; shift += type->bits / type->parts) {
+    for (unsigned shift = 0; shift < type->bits; shift += (unsigned)type->bits / type->parts) {
         const uint64_t x = X(a >> shift), y = X(b >> shift);
         uint64_t value = in->opcode == PTX_ADD                                            ? x + y
                          : in->opcode == PTX_SUB                                          ? x - y

@@ -141,7 +141,7 @@ LANE_FUNCTION(change_sign)
     const struct ptx_type_info *type = &ptx_types[in->types[0]];
     const uint64_t sign = node->mask / 2 + 1;
     uint64_t packed = 0;
-    for (unsigned shift = 0; shift < type->bits; shift += type->bits / type->parts) {
+    for (unsigned shift = 0; shift < type->bits; shift += (unsigned)type->bits / type->parts) {
         const uint64_t part = flushed(in, type->format, a >> shift & node->mask);
         packed |= (in->opcode == PTX_NEG ? part ^ sign : part & ~sign) << shift;
     }
