@@ -105,10 +105,14 @@ INLINED uint64_t encode(enum number_type type, double value, enum rounding round
         return bits_of_double(value);
     if (!format->exponent_bits)
         return encode_integer(format, value, rounding);
+    if (type == NUMBER_FP32 && rounding == ROUND_NEAREST) {
+        const uint32_t bits = bits_of_float((float)value),
+                       is_nan = -(uint32_t)((bits & INT32_MAX) > 0x7f800000);
+        return (bits & ~is_nan) | (INT32_MAX & is_nan); /* with no branch, so that it vectorises */
+    }
     if (isnan(value))
         return low_bits(format->bits - 1) & ~low_bits(type == NUMBER_TF32 ? 13 : 0);
-    if (type == NUMBER_FP32 && rounding == ROUND_NEAREST)
-        return bits_of_float((float)value);
+
     const uint64_t source = bits_of_double(value), negative = source >> 63;
     unsigned padding = format->bits - 1 - format->exponent_bits - format->fraction_bits;
     return negative << (format->bits - 1) |
@@ -137,9 +141,11 @@ INLINED void load_each(enum number_type type, const uint8_t *data, uint64_t firs
 {
     const unsigned width = number_formats[type].bits;
     for (uint64_t i = 0; i < count; i++) {
-        uint64_t bits = 0, at = (first + i) * width;
-        memcpy(&bits, data + at / 8, (width + 7) / 8);
-        values[i] = decode(type, bits >> at % 8);
+        const uint8_t *place =
+            width < 8 ? data + (first + i) / 2 : data + (first + i) * (width / 8);
+        uint64_t bits = 0;
+        memcpy(&bits, place, (width + 7) / 8);
+        values[i] = decode(type, width < 8 ? bits >> (first + i) % 2 * width : bits);
     }
 }
 
@@ -148,10 +154,15 @@ INLINED void store_each(enum number_type type, uint8_t *data, uint64_t first, ui
 {
     const unsigned width = number_formats[type].bits;
     for (uint64_t i = 0; i < count; i++) {
-        uint64_t bits = encode(type, values[i], ROUND_NEAREST), at = (first + i) * width;
+        uint8_t *place = width < 8 ? data + (first + i) / 2 : data + (first + i) * (width / 8);
+        uint64_t bits = encode(type, values[i], ROUND_NEAREST);
         if (width < 8)
-            bits = bits << at % 8 | (data[at / 8] & ~(low_bits(width) << at % 8));
-        memcpy(data + at / 8, &bits, (width + 7) / 8);
+            bits = (first + i) % 2 ? bits << width | (*place & low_bits(width))
+                                   : bits | (*place & ~low_bits(width));
+        if (width == 32)
+            memcpy(place, &(uint32_t){(uint32_t)bits}, sizeof(uint32_t));
+        else
+            memcpy(place, &bits, (width + 7) / 8);
     }
 }
 
@@ -174,14 +185,12 @@ INLINED void store_each(enum number_type type, uint8_t *data, uint64_t first, ui
         function(type, __VA_ARGS__);        \
     }
 
-void numbers_load(enum number_type type, const void *data, uint64_t first, uint64_t count,
-                  double *values)
-{
-    FOR_TYPE(type, load_each, data, first, count, values)
-}
+VECTORISED void numbers_load(enum number_type type, const void *data, uint64_t first,
+                             uint64_t count,
+                             double *values){FOR_TYPE(type, load_each, data, first, count, values)}
 
-void numbers_store(enum number_type type, void *data, uint64_t first, uint64_t count,
-                   const double *values)
+VECTORISED void numbers_store(enum number_type type, void *data, uint64_t first, uint64_t count,
+                              const double *values)
 {
     FOR_TYPE(type, store_each, data, first, count, values)
 }

@@ -21,7 +21,7 @@ WHOLE_RUNS = [
 ]
 REPLAYS = [
     "stream:kernel=triad,dtype=fp32,elements=4194304",
-    "gemm:m=256,n=256,k=512,kernel=naive",
+    "gemm:m=256,n=256,k=128,kernel=naive",
     "gemm:m=512,n=512,k=512,kernel=register",
     "gemm:m=1024,n=1024,k=1024,kernel=mma",
     "gemm:m=2048,n=2048,k=1024,kernel=wgmma",
