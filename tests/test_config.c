@@ -35,6 +35,7 @@ static void a_config_may_be_written_in_many_ways(void **state)
                 "toy sm.clock=2GHz l1.latency=28 noc.latency=15ns");
     check_loads("extends: toy\nshared.carveouts:\n  - 1 KiB\n  - 2 KiB\n",
                 "toy shared.carveouts=1024,2048");
+    check_loads("extends: toy\nhbm.bandwidth: 400 gb/s\n", "toy hbm.bandwidth=400GB/s");
     check_loads("extends: toy\nl2.size: 1 MB\nhbm.bandwidth: 1 GiB/s\n",
                 "toy l2.size=1000000 hbm.bandwidth=1073741824B/s");
 }
@@ -81,6 +82,8 @@ static void a_bad_config_names_the_place_and_the_cause(void **state)
         {"sm.count:\n", "", "bad.yaml:1: sm.count has no value"},
         {"sm.clock: 1.98\n", "", "expected a frequency with its unit"},
         {"sm.clock: 1,98 GHz\n", "", "has a comma"},
+        {"network.bandwidth: 400 Gb/s\n", "", "'400 Gb/s' counts bits, which in bytes is 50 GB/s"},
+        {"extends: toy\n", "hbm.bandwidth=8Tbps", "counts bits, which in bytes is 1 TB/s"},
         {"l2.size: 50 GHz\n", "", "expected a size"},
         {"l2.size: 50 parsecs\n", "", "unknown unit, 'parsecs'"},
         {"l2.size: 9 TiB\n", "", "expected 1 KiB to 4 GiB"},

@@ -70,6 +70,19 @@ static const char *skip_spaces(const char *text)
     return text;
 }
 
+/* Links are sold in bits a second, so a unit that says so must not pass for bytes. 0 if not. */
+static double bits_per_second(const char *name)
+{
+    static const char prefixes[] = "KMGT";
+    const char *prefix = *name ? strchr(prefixes, toupper((unsigned char)*name)) : NULL;
+    if (!prefix)
+        return 0;
+    const char *rest = name + 1;
+    const bool is_bits = (isupper((unsigned char)*name) && strcmp(rest, "b/s") == 0) ||
+                         strcmp(rest, "bps") == 0 || strcasecmp(rest, "bit/s") == 0;
+    return is_bits ? pow(1000, (double)(prefix - prefixes + 1)) : 0;
+}
+
 bool quantity_parse(const char *text, struct quantity *out, struct error *err)
 {
     char *end;
@@ -79,6 +92,11 @@ bool quantity_parse(const char *text, struct quantity *out, struct error *err)
     if (*end == ',' && isdigit((unsigned char)end[1]))
         return fail(err, "'%s' has a comma; write decimals with a point and thousands plain", text);
     const char *name = skip_spaces(end);
+    if (bits_per_second(name) > 0)
+        return fail(
+            err, "'%s' counts bits, which in bytes is %s", text,
+            quantity_exact((struct quantity){number * bits_per_second(name) / 8, DIM_BANDWIDTH})
+                .text);
     for (size_t i = 0; i < COUNT_OF(units); i++) {
         if (strcasecmp(name, units[i].name) == 0) {
             *out = (struct quantity){number * units[i].scale, units[i].dimension};
