@@ -73,6 +73,8 @@ static void a_bad_config_names_the_place_and_the_cause(void **state)
         {"extends: h100\nsm:\n  cuont: 8\n", "",
          "bad.yaml:3: unknown key 'sm.cuont'; did you mean 'sm.count'?"},
         {"bandwidth: 1 TB/s\n", "", "did you mean 'hbm.bandwidth'?"},
+        {"author: me\n", "", "unknown key 'author'; `gpusim list params`"},
+        {"source: a.cu\nlaunches:\n  - kernel: a\n", "", "bad.yaml is a launch file, not a config"},
         {"extend: h100\n", "", "did you mean 'extends'?"},
         {"\nl1.ways: 0\n", "", "bad.yaml:2: l1.ways is 0; expected 1 to 64 ways"},
         {"sm.count: -3\n", "", "sm.count is -3; expected 1 to 1024"},

@@ -36,9 +36,10 @@ bool settings_find(const struct plugins *plugins, const char *key, unsigned *id,
     nearest_offer(&nearest, "extends");
     for (unsigned i = 0; i < count; i++)
         nearest_offer(&nearest, key_at(plugins, i));
-    error_set(err, ST_BAD_INPUT,
-              "unknown key '%s'; did you mean '%s'? `gpusim list params` shows them all", key,
-              nearest.best);
+    error_set(err, ST_BAD_INPUT, "unknown key '%s'; ", key);
+    if (nearest.distance <= divide_up(strlen(key), 2))
+        error_append(err, "did you mean '%s'? ", nearest.best);
+    error_append(err, "`gpusim list params` shows them all");
     char section[PLUGIN_KEY];
     snprintf(section, sizeof section, "%.*s", (int)strcspn(key, "."), key);
     if (text_starts_with(section, "plugin"))

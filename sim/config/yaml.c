@@ -237,6 +237,12 @@ static bool parse_file(struct config *config, struct layer *layer, struct error 
     size_t size;
     char *text = file_read_whole(layer->path, MAX_FILE_BYTES, &size, err);
     const bool ok = text && parse(config, layer, text, size, err);
+    static const char *const launch_keys[] = {"launches", NULL};
+    bool is_mapping;
+    if (!ok && text && yaml_has_top_key(text, size, launch_keys, &is_mapping))
+        error_set(err, ST_BAD_INPUT,
+                  "%s is a launch file, not a config; give it as the input, after --config h100",
+                  layer->path);
     free(text);
     return ok;
 }
@@ -244,8 +250,7 @@ static bool parse_file(struct config *config, struct layer *layer, struct error 
 /* A run is filed under its config's file name, without the folder and the suffix. */
 static void take_name(struct config *config, const struct layer *layer)
 {
-    const char *slash = strrchr(layer->path, '/');
-    const char *name = layer->preset ? layer->preset->name : slash ? slash + 1 : layer->path;
+    const char *name = layer->preset ? layer->preset->name : path_tail(layer->path);
     snprintf(config->name, sizeof config->name, "%.*s", CONFIG_PLACE - 1, name);
     char *dot = strrchr(config->name, '.');
     if (dot && (strcasecmp(dot, ".yaml") == 0 || strcasecmp(dot, ".yml") == 0))
