@@ -92,6 +92,7 @@ static void a_broken_file_names_the_line_and_the_cause(void **state)
          "bad:8: expected block and warp numbers"},
         {"MemcpyHtoD,0x10\n", "bad:1: expected a count of bytes"},
         {"MemcpyHtoD,0x10,99999999999999999\n", "at most 1 TiB"},
+        {"MemcpyHtoD,0x10,64\ngone/kernel-9.traceg\n", "bad:2: there is no file 'gone/kernel-9"},
         {"\nkernel-9.traceg\n", "bad:2: there is no file 'kernel-9.traceg'"},
     };
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
@@ -118,6 +119,20 @@ static void a_folder_is_read_through_its_list(void **state)
     trace_close(trace);
 }
 
+static void a_list_may_name_its_kernels_by_any_path(void **state)
+{
+    (void)state;
+    mkdir("moved", 0700);
+    write_text("moved/kernel-1.traceg", START(1) NOP "#END_TB");
+    write_text("gemm.traceg", START(2) NOP NOP "#END_TB");
+    write_text("list", "./moved/kernel-1.traceg\n# gemm.traceg\ngemm.traceg\n");
+    struct trace *trace = open_input("list");
+    assert_int_equal(trace->commands.count, 2);
+    assert_int_equal(trace->commands.items[0].instructions, 1);
+    assert_int_equal(trace->commands.items[1].instructions, 2);
+    trace_close(trace);
+}
+
 static void version_1_may_list_lanes_that_are_predicated_off(void **state)
 {
     (void)state;
@@ -140,6 +155,7 @@ int main(void)
         cmocka_unit_test(a_file_that_is_cut_short_never_passes_in_silence),
         cmocka_unit_test(a_broken_file_names_the_line_and_the_cause),
         cmocka_unit_test(a_folder_is_read_through_its_list),
+        cmocka_unit_test(a_list_may_name_its_kernels_by_any_path),
         cmocka_unit_test(version_1_may_list_lanes_that_are_predicated_off),
     };
     return run_in_scratch_folder(tests);

@@ -7,6 +7,7 @@
 #include <stdlib.h>
 #include <sys/stat.h>
 
+#include "base/bits.h"
 #include "base/file.h"
 #include "base/text.h"
 #include "trace/accelsim/fields.h"
@@ -95,6 +96,19 @@ static bool find_kernel_file(const char *list, const char *name, char path[PATH_
     return true;
 }
 
+/* The tracer's names start with "kernel". One that was renamed or given a path keeps its suffix. */
+static bool names_kernel_file(const char *line)
+{
+    static const char *const suffixes[] = {".trace", ".traceg", ".tracez", ".trace.xz",
+                                           ".traceg.xz"};
+    const size_t length = strlen(line);
+    for (size_t i = 0; *line != '#' && i < COUNT_OF(suffixes); i++)
+        if (length > strlen(suffixes[i]) &&
+            strcmp(line + length - strlen(suffixes[i]), suffixes[i]) == 0)
+            return true;
+    return text_starts_with(line, "kernel");
+}
+
 /* With no `streams`, only checks that the files exist and adds up their sizes. */
 static bool read_list(struct import *import, struct streams *streams, const char *list,
                       struct error *err)
@@ -108,7 +122,7 @@ static bool read_list(struct import *import, struct streams *streams, const char
         if (is_copy && streams)
             ok = add_copy(import, streams, line, err) ||
                  fail_at(err, "%s:%" PRIu64, list, lines.number);
-        else if (!text_starts_with(line, "kernel"))
+        else if (!names_kernel_file(line))
             continue;
         else if (!find_kernel_file(list, line, path, &size, err))
             ok = fail_at(err, "%s:%" PRIu64, list, lines.number);
@@ -126,7 +140,7 @@ static bool find_list(const char *folder, char path[PATH_MAX], struct error *err
 {
     static const char *const usual[] = {"kernelslist.g", "kernelslist"};
     const char *slash = folder[strlen(folder) - 1] == '/' ? "" : "/";
-    for (size_t i = 0; i < sizeof usual / sizeof *usual; i++)
+    for (size_t i = 0; i < COUNT_OF(usual); i++)
         if (snprintf(path, PATH_MAX, "%s%s%s", folder, slash, usual[i]) < PATH_MAX &&
             file_exists(path))
             return true;
@@ -155,7 +169,8 @@ static bool sniff(const char *path, enum file_sort *sort, struct error *err)
          ok && !*sort && lines.number < LINES_TO_TRY && (line = lines_next(&lines, err));) {
         if (line[0] == '-' && strchr(line, '='))
             *sort = KERNEL_FILE;
-        else if (text_starts_with(line, "kernel") || text_starts_with(line, "Memcpy"))
+        else if (text_starts_with(line, "kernel") || text_starts_with(line, "Memcpy") ||
+                 (names_kernel_file(line) && !strchr(line, ' '))) /* not prose about one */
             *sort = KERNEL_LIST;
     }
     ok = ok && !lines.failed;
