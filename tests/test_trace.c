@@ -2,6 +2,7 @@
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
 
 #include "base/file.h"
 #include "base/hash.h"
@@ -169,6 +170,21 @@ static void a_cursor_skips_whole_trips_and_counts_their_waits(void **state)
     trace_close(trace);
 }
 
+static void a_file_that_is_written_again_keeps_its_mode(void **state)
+{
+    (void)state;
+    write_text("private", "old");
+    assert_int_equal(chmod("private", 0700), 0); /* which no umask gives a new file */
+    struct output output = {.fd = -1};
+    struct error err;
+    assert_ok(output_open(&output, "private", &err) && output_commit(&output, &err), err);
+    output_close(&output);
+    struct stat status;
+    assert_int_equal(stat("private", &status), 0);
+    assert_int_equal(status.st_size, 0);
+    assert_int_equal(status.st_mode & 0777, 0700);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -176,6 +192,7 @@ int main(void)
         cmocka_unit_test(every_changed_byte_and_every_cut_is_refused),
         cmocka_unit_test(an_unknown_chunk_is_skipped_only_if_optional),
         cmocka_unit_test(a_cursor_skips_whole_trips_and_counts_their_waits),
+        cmocka_unit_test(a_file_that_is_written_again_keeps_its_mode),
     };
     return run_in_scratch_folder(tests);
 }

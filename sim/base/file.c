@@ -132,7 +132,8 @@ bool output_open(struct output *out, const char *path, struct error *err)
     snprintf(out->draft, sizeof out->draft, "%s.%d.part", out->path, (int)getpid());
 
     struct stat status;
-    if (stat(path, &status) == 0 && !S_ISREG(status.st_mode)) {
+    const bool exists = stat(path, &status) == 0;
+    if (exists && !S_ISREG(status.st_mode)) {
         out->kind = OUTPUT_DEVICE;
         out->fd = open(path, O_WRONLY | O_CLOEXEC);
         return out->fd >= 0 || cannot_write(path, err);
@@ -148,6 +149,8 @@ bool output_open(struct output *out, const char *path, struct error *err)
         out->kind = OUTPUT_DRAFT;
         out->fd = open(out->draft, O_CREAT | O_EXCL | O_WRONLY | O_CLOEXEC, 0666);
     }
+    if (exists && out->fd >= 0) /* a private file stays so, where the file system has modes */
+        (void)fchmod(out->fd, status.st_mode & 0777);
     return out->fd >= 0 || cannot_write(path, err);
 }
 
