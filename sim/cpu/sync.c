@@ -41,43 +41,13 @@ static void arrive(struct cpu_warp *warp, const struct op *op, uint32_t mask, ui
     release_if_full(warp->block, barrier);
 }
 
-static struct cpu_mbarrier *find_mbarrier(const struct cpu_block *block, uint64_t address)
+static struct untimed_mbarrier *need_mbarrier(struct team *team, struct cpu_block *block,
+                                              uint64_t address)
 {
-    for (size_t i = 0; i < block->mbarriers.count; i++)
-        if (block->mbarriers.items[i].address == offset_in_block(address))
-            return &block->mbarriers.items[i];
-    return NULL;
-}
-
-static struct cpu_mbarrier *need_mbarrier(struct team *team, struct cpu_block *block,
-                                          uint64_t address)
-{
-    if (!find_mbarrier(block, address) &&
-        !array_push(&block->mbarriers, (struct cpu_mbarrier){.address = offset_in_block(address)}))
-        team_fail_memory(team);
-    return find_mbarrier(block, address);
-}
-
-static void update_mbarrier(struct cpu_mbarrier *barrier, unsigned kind, unsigned flags,
-                            uint32_t value)
-{
+    struct untimed_mbarrier *barrier = mbarriers_find_or_add(&block->mbarriers, address);
     if (!barrier)
-        return;
-    if (kind == OP_MBARRIER_INIT) {
-        *barrier = (struct cpu_mbarrier){barrier->address, 0, value, value, 0, true};
-    } else if (kind == OP_MBARRIER_ARRIVE) {
-        barrier->arrivals -=
-            flags & ARRIVE_DROP ? (int64_t)min_u64(value, (uint64_t)barrier->arrivals) : 0;
-        barrier->arrivals_left -= flags & ARRIVE_EXTRA ? 0 : value;
-    } else {
-        barrier->bytes_left += kind == OP_MBARRIER_EXPECT ? value : -(int64_t)value;
-    }
-    if (!barrier->is_initialised || barrier->arrivals_left > 0 || barrier->bytes_left)
-        return;
-    /* Arrivals that this phase does not need count for later ones. */
-    const int64_t phases = barrier->arrivals ? 1 - barrier->arrivals_left / barrier->arrivals : 1;
-    barrier->arrivals_left += phases * barrier->arrivals;
-    barrier->phases += (uint64_t)phases;
+        team_fail_memory(team);
+    return barrier;
 }
 
 void sync_note_copy(struct team *team, struct member *member, const struct bulk *bulk)
@@ -85,9 +55,12 @@ void sync_note_copy(struct team *team, struct member *member, const struct bulk 
     struct task *task = member->tasks;
     const uint64_t targets = bulk->multicast ? bulk->multicast & low_bits(task->block_count)
                                              : bit(block_of(member, bulk->barrier)->rank);
-    for (uint64_t rest = targets; rest; rest &= rest - 1)
-        update_mbarrier(need_mbarrier(team, &task->blocks[lowest_bit(rest)], bulk->barrier),
-                        OP_MBARRIER_COMPLETE, 0, bulk->bytes);
+    for (uint64_t rest = targets; rest; rest &= rest - 1) {
+        struct untimed_mbarrier *barrier =
+            need_mbarrier(team, &task->blocks[lowest_bit(rest)], bulk->barrier);
+        if (barrier)
+            mbarrier_apply(barrier, OP_MBARRIER_COMPLETE, 0, bulk->bytes);
+    }
 }
 
 void sync_note_write(struct team *team, struct member *member, enum space space, uint64_t address)
@@ -112,11 +85,13 @@ static void run_mbarrier(struct team *team, struct member *member, const struct 
     struct cpu_warp *warp = member->running;
     const unsigned flags = op->kind == OP_MBARRIER_ARRIVE ? op->arg[0] : 0;
     const bool is_own = op->kind == OP_MBARRIER_WAIT || flags & ARRIVE_AFTER_COPIES;
-    struct cpu_mbarrier *barrier =
+    struct untimed_mbarrier *barrier =
         need_mbarrier(team, is_own ? warp->block : block_of(member, address), address);
+    if (!barrier)
+        return;
     if (op->kind != OP_MBARRIER_WAIT) {
-        update_mbarrier(barrier, op->kind, flags, value);
-    } else if (barrier && barrier->phases % 2 == value % 2) {
+        mbarrier_apply(barrier, op->kind, flags, value);
+    } else if (barrier->phases % 2 == value % 2) {
         warp->wait = WAITS_MBARRIER;
         warp->address = address;
         warp->count = barrier->phases;
@@ -193,13 +168,13 @@ static bool is_polled(struct team *team, struct core *core, const struct cpu_war
 bool sync_may_go_on(struct team *team, struct member *member, struct task *task,
                     struct cpu_warp *warp)
 {
-    const bool is_over = warp->wait == WAITS_BARRIER
-                             ? warp->block->barriers[warp->barrier].releases != warp->count
-                         : warp->wait == WAITS_MBARRIER
-                             ? find_mbarrier(warp->block, warp->address)->phases != warp->count
-                         : warp->wait == WAITS_CLUSTER ? !warps_behind(task, warp)
-                         : warp->wait == WAITS_POLL    ? is_polled(team, &member->core, warp)
-                                                       : warp->wait == WAITS_NOT;
+    const bool is_over =
+        warp->wait == WAITS_BARRIER ? warp->block->barriers[warp->barrier].releases != warp->count
+        : warp->wait == WAITS_MBARRIER
+            ? mbarriers_find(&warp->block->mbarriers, warp->address)->phases != warp->count
+        : warp->wait == WAITS_CLUSTER ? !warps_behind(task, warp)
+        : warp->wait == WAITS_POLL    ? is_polled(team, &member->core, warp)
+                                      : warp->wait == WAITS_NOT;
     warp->wait = is_over ? WAITS_NOT : warp->wait;
     return is_over;
 }
@@ -222,7 +197,8 @@ static void describe(const struct team *team, const struct task *task, const str
         error_append(err, "barrier %u, which %u of %u warps have reached", warp->barrier,
                      barrier->arrived, warps_needed(warp->block, barrier));
     } else if (warp->wait == WAITS_MBARRIER) {
-        const struct cpu_mbarrier *barrier = find_mbarrier(warp->block, warp->address);
+        const struct untimed_mbarrier *barrier =
+            mbarriers_find(&warp->block->mbarriers, warp->address);
         error_append(err, "the mbarrier at 0x%" PRIx64 ", which ", barrier->address);
         if (barrier->is_initialised)
             error_append(err, "lacks %" PRId64 " arrivals and %" PRId64 " bytes",

@@ -6,6 +6,7 @@
 #include "base/table.h"
 #include "cpu/compile.h"
 #include "cpu/core.h"
+#include "kernel/mbarriers.h"
 
 /* What is known of a register's value. With neither of the first two, all lanes have the same. */
 enum {
@@ -32,12 +33,6 @@ struct cpu_warp {
     uint8_t shapes[REG_COUNT];
 };
 
-struct cpu_mbarrier {
-    uint64_t address, phases;
-    int64_t arrivals, arrivals_left, bytes_left;
-    bool is_initialised;
-};
-
 struct cpu_block {
     struct block *streams;
     unsigned rank, alive;
@@ -45,7 +40,7 @@ struct cpu_block {
         uint32_t arrived, expected; /* warps; 0 expects all that are alive */
         uint64_t releases;
     } barriers[BARRIER_COUNT];
-    ARRAY(struct cpu_mbarrier) mbarriers;
+    mbarrier_list mbarriers;
     struct table signals; /* a shared address -> the writes that a poll counts */
 };
 

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "base/bits.h"
+#include "kernel/mbarriers.h"
 
 bool rehearsal_note(struct rehearsal *rehearsal, uint64_t block, unsigned warp, const struct op *op,
                     const struct execution *execution)
@@ -35,19 +36,13 @@ struct player {
     uint32_t barrier, barrier_lanes, cluster_lanes, cluster_arrivals;
 };
 
-struct phases {
-    int64_t arrivals, arrivals_left, bytes_left;
-    uint32_t address;
-    bool initialised, odd;
-};
-
 struct played_block {
     struct player warps[MAX_BLOCK_WARPS];
     uint32_t alive;
     struct {
         uint32_t arrived, expected, waiting;
     } barriers[BARRIER_COUNT];
-    ARRAY(struct phases) mbarriers;
+    mbarrier_list mbarriers;
 };
 
 struct stage {
@@ -57,37 +52,6 @@ struct stage {
     struct played_block blocks[MAX_CLUSTER_BLOCKS];
 };
 
-static struct phases *find_mbarrier(struct stage *stage, unsigned rank, uint32_t address)
-{
-    struct played_block *block = &stage->blocks[rank];
-    address %= 1U << SHARED_RANK_SHIFT;
-    for (size_t i = 0; i < block->mbarriers.count; i++)
-        if (block->mbarriers.items[i].address == address)
-            return &block->mbarriers.items[i];
-    if (array_push(&block->mbarriers, (struct phases){.address = address}))
-        return &block->mbarriers.items[block->mbarriers.count - 1];
-    stage->out_of_memory = true;
-    return NULL;
-}
-
-static void update_mbarrier(struct phases *barrier, const struct op *op, uint32_t value)
-{
-    if (op->kind == OP_MBARRIER_INIT) {
-        *barrier = (struct phases){value, value, 0, barrier->address, true, false};
-    } else if (op->kind == OP_MBARRIER_ARRIVE) {
-        if (op->arg[0] & ARRIVE_DROP)
-            barrier->arrivals = barrier->arrivals > value ? barrier->arrivals - value : 0;
-        barrier->arrivals_left -= op->arg[0] & ARRIVE_EXTRA ? 0 : value;
-    } else {
-        barrier->bytes_left += op->kind == OP_MBARRIER_EXPECT ? value : -(int64_t)value;
-    }
-    if (!barrier->initialised || barrier->arrivals_left > 0 || barrier->bytes_left)
-        return;
-    int64_t ended = barrier->arrivals ? 1 - barrier->arrivals_left / barrier->arrivals : 1;
-    barrier->arrivals_left += ended * barrier->arrivals;
-    barrier->odd ^= ended % 2;
-}
-
 static bool play_mbarrier(struct stage *stage, unsigned own_rank, const struct cue *cue)
 {
     const struct op *op = &stage->ops[cue->op];
@@ -96,10 +60,13 @@ static bool play_mbarrier(struct stage *stage, unsigned own_rank, const struct c
                          ? cue->mask & low_bits(stage->size)
                          : bit(named < stage->size ? named : own_rank);
     for (; ranks; ranks &= ranks - 1) {
-        struct phases *barrier = find_mbarrier(stage, lowest_bit(ranks), cue->address);
+        struct untimed_mbarrier *barrier =
+            mbarriers_find_or_add(&stage->blocks[lowest_bit(ranks)].mbarriers, cue->address);
+        stage->out_of_memory |= !barrier;
         if (!barrier || op->kind == OP_MBARRIER_WAIT)
-            return barrier && barrier->odd != cue->value % 2;
-        update_mbarrier(barrier, op, cue->value);
+            return barrier && barrier->phases % 2 != cue->value % 2;
+        mbarrier_apply(barrier, op->kind == OP_COPY_BULK ? OP_MBARRIER_COMPLETE : op->kind,
+                       op->arg[0], cue->value);
     }
     return true;
 }
