@@ -36,8 +36,8 @@ static void add_gang(struct layout *layout, const int64_t *offsets, uint32_t mas
     }
 }
 
-static const struct layout *layout_of(struct team *team, const int64_t *offsets, uint32_t pattern,
-                                      uint32_t mask, unsigned width)
+static const struct layout *layout_of(struct cpu_team *team, const int64_t *offsets,
+                                      uint32_t pattern, uint32_t mask, unsigned width)
 {
     const uint64_t key = (uint64_t)pattern << 32 | mask;
     const bool is_unique = pattern == PATTERN_UNIQUE;
@@ -68,7 +68,7 @@ static uint64_t place(const struct member *member, const struct op *op, uint64_t
 }
 
 /* A compiler keeps each local variable as a vector, with its lanes side by side. */
-static void interleave(const struct team *team, struct access *access, uint32_t mask,
+static void interleave(const struct cpu_team *team, struct access *access, uint32_t mask,
                        unsigned width)
 {
     const uint64_t lanes = min_u64(WARP_LANES, volume(team->kernel->launch.block));
@@ -119,8 +119,8 @@ static uint64_t update(struct member *member, const struct op *op, const struct 
     return done;
 }
 
-uint64_t access_run(struct team *team, struct member *member, const struct op *op, uint32_t mask,
-                    uint64_t ready, uint8_t *shape)
+uint64_t access_run(struct cpu_team *team, struct member *member, const struct op *op,
+                    uint32_t mask, uint64_t ready, uint8_t *shape)
 {
     struct cursor *cursor = member->running->cursor;
     struct access access;
@@ -154,7 +154,7 @@ uint64_t access_run(struct team *team, struct member *member, const struct op *o
 }
 
 /* With no engine to hand it to, a bulk copy is a loop of vector loads and stores. */
-void access_copy(struct team *team, struct member *member, const struct op *op, uint32_t mask,
+void access_copy(struct cpu_team *team, struct member *member, const struct op *op, uint32_t mask,
                  uint64_t ready)
 {
     struct access access;

@@ -1,74 +1,6 @@
 #include "cpu/caches.h"
 
-#include "config/policies.h"
-
 enum { TLB_WAYS = 8 };
-
-static struct gpusim_context place_of(unsigned level, unsigned index)
-{
-    return (struct gpusim_context){.index = index, .level = level + 1, .line_bytes = CPU_LINE};
-}
-
-static bool timed_cache_init(struct timed_cache *cache, uint64_t bytes, unsigned ways,
-                             const struct policy *policy, struct gpusim_context where)
-{
-    const bool ok = cache_init(&cache->tags, max_u64(bytes / CPU_LINE, 1), ways, policy, where);
-    cache->filled = calloc((size_t)cache->tags.sets.count * ways, sizeof *cache->filled);
-    return ok && cache->filled;
-}
-
-static void timed_cache_free(struct timed_cache *cache)
-{
-    cache_free(&cache->tags);
-    free(cache->filled);
-}
-
-bool uncore_choose(struct uncore *uncore, const struct config *config, bool *in_order,
-                   struct error *err)
-{
-    static const enum param_id policies[] = {PARAM_l1_policy, PARAM_l2_policy, PARAM_l3_policy};
-    static const enum param_id fetchers[] = {PARAM_l1_prefetcher, PARAM_l2_prefetcher};
-    uncore->config = config;
-    for (unsigned level = 0; level < LEVELS; level++)
-        if (!policy_choose(config, policies[level], &uncore->policies[level], err))
-            return false;
-    for (unsigned level = 0; level < L3; level++)
-        if (!policy_choose(config, fetchers[level], &uncore->prefetchers[level], err))
-            return false;
-    return dram_choose_order(config, in_order, err);
-}
-
-bool uncore_init(struct uncore *uncore, const struct config *config, struct error *err)
-{
-    bool in_order;
-    if (!uncore_choose(uncore, config, &in_order, err))
-        return false;
-    uncore->clock.period = time_for(1, config->cpu_clock);
-    uncore->l2_cycles = (config->l2_latency + uncore->clock.period / 2) / uncore->clock.period;
-    uncore_set_clock(uncore, 0, config->cpu_clock);
-    uncore->l3 = calloc(config->l3_groups, sizeof *uncore->l3);
-    bool ok = uncore->l3 && ddr_init(&uncore->ddr, config, in_order);
-    for (unsigned i = 0; ok && i < config->l3_groups; i++)
-        ok = timed_cache_init(&uncore->l3[i], config->l3_size / config->l3_groups, config->l3_ways,
-                              &uncore->policies[L3], place_of(L3, i));
-    return ok || fail_memory(err);
-}
-
-void uncore_free(struct uncore *uncore)
-{
-    for (unsigned i = 0; uncore->l3 && i < uncore->config->l3_groups; i++)
-        timed_cache_free(&uncore->l3[i]);
-    free(uncore->l3);
-    ddr_free(&uncore->ddr);
-}
-
-void uncore_set_clock(struct uncore *uncore, uint64_t cycle, double hertz)
-{
-    struct clock *clock = &uncore->clock;
-    clock_set_rate(clock, clock_time(clock, cycle), hertz);
-    uncore->l3_cycles = divide_up(uncore->config->l3_latency, clock->period);
-    uncore->walk_cycles = divide_up(uncore->config->tlb_miss_latency, clock->period);
-}
 
 bool caches_init(struct core_caches *caches, struct uncore *uncore, unsigned core)
 {
@@ -84,18 +16,18 @@ bool caches_init(struct core_caches *caches, struct uncore *uncore, unsigned cor
     caches->l3 = &uncore->l3[(uint64_t)core * c->l3_groups / c->cpu_cores];
     caches->page_lines = divisor_of((uint32_t)(c->tlb_page / CPU_LINE));
     bool ok = cache_init(&caches->tlb, c->tlb_entries, TLB_WAYS,
-                         &(struct policy){.is = &policy_lru}, place_of(L1, core));
+                         &(struct policy){.is = &policy_lru}, cache_context(L1, core));
     for (unsigned i = 0; ok && i < L3; i++) {
         struct private_cache *level = &caches->levels[i];
         level->entry_count = shapes[i].entries;
         level->entries = calloc(level->entry_count, sizeof *level->entries);
         level->bus.capacity = 1;
         level->bus_width = shapes[i].bus_width;
-        level->prefetcher.self = place_of(i, core);
+        level->prefetcher.self = cache_context(i, core);
         level->prefetcher.self.prefetch_distance = shapes[i].distance;
         ok = level->entries && instance_start(&level->prefetcher, &uncore->prefetchers[i]) &&
              timed_cache_init(&level->lines, shapes[i].bytes, shapes[i].ways, &uncore->policies[i],
-                              place_of(i, core));
+                              cache_context(i, core));
     }
     return ok;
 }
@@ -114,40 +46,6 @@ bool caches_check(const struct core_caches *caches, struct error *err)
 {
     return cache_check(&caches->levels[L1].lines.tags, err) &&
            cache_check(&caches->levels[L2].lines.tags, err) && cache_check(&caches->l3->tags, err);
-}
-
-/*
- * L1's sets follow the address, so long strides collide. Below it, pages lie anywhere in physical
- * memory, and only a line's place in its page is kept.
- */
-static struct cache_place find_in_l1(const struct timed_cache *cache, uint64_t line)
-{
-    return cache_find(&cache->tags, line, divide(line, cache->tags.sets).index);
-}
-
-static struct cache_place find(const struct timed_cache *cache, uint64_t line)
-{
-    enum { PAGE_LINES = 4096 / CPU_LINE };
-    const struct divisor sets = cache->tags.sets;
-    const uint64_t offset = sets.count % PAGE_LINES ? 0 : PAGE_LINES - 1;
-    return cache_find(&cache->tags, line,
-                      (cache_set_of(line & ~offset, sets) & ~offset) | (line & offset));
-}
-
-static uint64_t *filled(const struct timed_cache *cache, const struct cache_place *place)
-{
-    return &cache->filled[place->line - cache->tags.lines];
-}
-
-/* Gives the line that made room, if it was dirty. */
-static bool insert(struct timed_cache *cache, struct cache_place *place, uint64_t cycle,
-                   uint64_t *victim)
-{
-    struct cache_line evicted;
-    cache_insert(&cache->tags, place, &evicted);
-    *filled(cache, place) = cycle;
-    *victim = evicted.tag;
-    return evicted.dirty;
 }
 
 static __attribute__((noinline)) bool ask_policy(struct core_caches *caches,
@@ -213,14 +111,14 @@ static void put_in_l3(struct core_caches *caches, struct cache_place *place, uin
 {
     struct uncore *uncore = caches->uncore;
     uint64_t victim;
-    if (insert(caches->l3, place, arrival, &victim))
+    if (timed_cache_insert(caches->l3, place, arrival, &victim))
         ddr_request(&uncore->ddr, victim, true, clock_time(&uncore->clock, cycle));
 }
 
 static uint64_t read_l3(struct core_caches *caches, uint64_t line, uint64_t cycle)
 {
     struct uncore *uncore = caches->uncore;
-    struct cache_place place = find(caches->l3, line);
+    struct cache_place place = find_below_l1(caches->l3, line);
     cycle += uncore->l3_cycles;
     uncore->counters->l3_accesses++;
     uncore->counters->l3_bytes += CPU_LINE;
@@ -228,7 +126,7 @@ static uint64_t read_l3(struct core_caches *caches, uint64_t line, uint64_t cycl
     if (place.line) {
         uncore->counters->l3_access_hits++;
         cache_touch(&caches->l3->tags, &place);
-        return max_u64(cycle, *filled(caches->l3, &place));
+        return max_u64(cycle, *filled_at(caches->l3, &place));
     }
     const uint64_t arrival = clock_cycle(
         &uncore->clock, ddr_request(&uncore->ddr, line, false, clock_time(&uncore->clock, cycle)));
@@ -241,9 +139,10 @@ static void put_in_l2(struct core_caches *caches, struct cache_place *place, uin
                       uint64_t arrival)
 {
     uint64_t victim;
-    if (!insert(&caches->levels[L2].lines, place, arrival, &victim) || is_scratch(victim))
+    if (!timed_cache_insert(&caches->levels[L2].lines, place, arrival, &victim) ||
+        is_scratch(victim))
         return;
-    struct cache_place below = find(caches->l3, victim);
+    struct cache_place below = find_below_l1(caches->l3, victim);
     describe_write_back(caches, caches->l3, &below, cycle);
     if (!below.line)
         put_in_l3(caches, &below, cycle, cycle);
@@ -286,12 +185,12 @@ static uint64_t read_l2(struct core_caches *caches, uint64_t line, uint64_t cycl
     const struct config *config = caches->uncore->config;
     struct timed_cache *l2 = &caches->levels[L2].lines;
     struct cpu_counters *count = caches->uncore->counters;
-    struct cache_place place = find(l2, line);
+    struct cache_place place = find_below_l1(l2, line);
     const bool is_hit = place.line != NULL;
     cycle += caches->uncore->l2_cycles;
     if (is_hit && keeps(caches, l2, &place, cycle))
         cache_touch(&l2->tags, &place);
-    const uint64_t arrival = is_hit ? max_u64(cycle, *filled(l2, &place))
+    const uint64_t arrival = is_hit ? max_u64(cycle, *filled_at(l2, &place))
                                     : fill_l2(caches, &place, config->l2_miss_entries, cycle);
     count->l2_accesses++;
     count->l2_access_hits += arrival == cycle;
@@ -301,7 +200,7 @@ static uint64_t read_l2(struct core_caches *caches, uint64_t line, uint64_t cycl
     const enum gpusim_op_class asked = caches->access.op;
     const unsigned wanted = suggest(caches, L2, line, is_hit, cycle, lines);
     for (unsigned i = 0; i < wanted; i++) {
-        place = find(l2, lines[i]);
+        place = find_below_l1(l2, lines[i]);
         if (!place.line) {
             caches->access.op = GPUSIM_OP_PREFETCH;
             fill_l2(caches, &place, config->l2_prefetch_entries, cycle);
@@ -334,8 +233,8 @@ static uint64_t fill_l1(struct core_caches *caches, struct cache_place *place, u
     uint64_t *entry = take_entry(l1, l1->entry_count, &cycle), victim;
     cycle += caches->uncore->config->l1_latency;
     *entry = cross_bus(l1, read_l2(caches, place->tag, cycle));
-    if (is_kept && insert(&l1->lines, place, *entry, &victim)) {
-        struct cache_place below = find(&caches->levels[L2].lines, victim);
+    if (is_kept && timed_cache_insert(&l1->lines, place, *entry, &victim)) {
+        struct cache_place below = find_below_l1(&caches->levels[L2].lines, victim);
         describe_write_back(caches, &caches->levels[L2].lines, &below, cycle);
         if (!below.line)
             put_in_l2(caches, &below, cycle, cycle);
@@ -359,7 +258,7 @@ uint64_t caches_access(struct core_caches *caches, uint64_t line, bool write, ui
     if (is_hit && keeps(caches, l1, &place, cycle))
         cache_touch(&l1->tags, &place);
     const uint64_t arrival =
-        is_hit ? max_u64(soonest, *filled(l1, &place)) : fill_l1(caches, &place, cycle);
+        is_hit ? max_u64(soonest, *filled_at(l1, &place)) : fill_l1(caches, &place, cycle);
     if (write && place.line)
         place.line->dirty = 1;
     count->l1_accesses++;
@@ -389,17 +288,4 @@ uint64_t caches_update(struct core_caches *caches, uint64_t line, uint64_t cycle
     }
     *owned = (struct owned_line){line, done + uncore->config->cpu_atomic_latency, caches->core};
     return owned->free_at;
-}
-
-void uncore_warm(struct uncore *uncore, uint64_t address, uint64_t bytes)
-{
-    const uint64_t room = uncore->config->l3_size / uncore->config->l3_groups;
-    const uint64_t last = min_u64(bytes, room), first = (address + bytes - last) / CPU_LINE;
-    for (uint64_t line = first, victim; line < first + divide_up(last, CPU_LINE); line++) {
-        struct cache_place place = find(uncore->l3, line);
-        if (uncore->l3->tags.informs_policy)
-            cache_describe_fill(&uncore->l3->tags, &place, 0, NULL);
-        if (!place.line)
-            insert(uncore->l3, &place, 0, &victim);
-    }
 }

@@ -123,7 +123,7 @@ static void summarise(struct cpu *cpu, const struct dispatched *ran, struct skip
     cpu_account_energy(cpu->config, stats);
 }
 
-static bool simulate(struct cpu *cpu, struct team *team, uint64_t instructions,
+static bool simulate(struct cpu *cpu, struct cpu_team *team, uint64_t instructions,
                      bool may_narrow) /* NOLINT(misc-no-recursion) */
 {
     struct cpu_sampler sampler;
@@ -131,9 +131,10 @@ static bool simulate(struct cpu *cpu, struct team *team, uint64_t instructions,
     struct skipped skipped = {0};
     for (unsigned lane = 0; lane < WARP_LANES; lane += gang_lanes(cpu->config))
         team->gang_starts |= (uint32_t)bit(lane);
-    const bool ok = sampler_plan(&sampler, team, cpu->sampling, instructions,
-                                 fmin((double)instructions / cpu->socket.planned, 1), may_narrow) &&
-                    dispatch_kernel(&cpu->socket, team, &sampler, &ran);
+    const bool ok =
+        cpu_sampler_plan(&sampler, team, cpu->sampling, instructions,
+                         fmin((double)instructions / cpu->socket.planned, 1), may_narrow) &&
+        dispatch_kernel(&cpu->socket, team, &sampler, &ran);
     if (ok && sampler.needs_all_cores) {
         cpu_sampler_free(&sampler);
         memset(cpu->tally, 0, tally_bytes(cpu->kernel));
@@ -143,7 +144,7 @@ static bool simulate(struct cpu *cpu, struct team *team, uint64_t instructions,
     }
     if (ok && ran.was_stopped) {
         const uint64_t read = cpu->tally->counters.dram_read_bytes;
-        skipped = sampler_finish(&sampler, team, &ran.length);
+        skipped = cpu_sampler_finish(&sampler, team, &ran.length);
         age_caches(cpu, (double)(cpu->tally->counters.dram_read_bytes - read));
     }
     if (ok)
@@ -160,7 +161,7 @@ static bool launch(struct cpu *cpu, const struct command *command, struct error 
         return false;
     cpu->handle = command->target;
     cpu->tally = calloc(1, tally_bytes(cpu->kernel));
-    struct team *team = calloc(1, sizeof *team);
+    struct cpu_team *team = calloc(1, sizeof *team);
     if (!team)
         return fail_memory(err);
     team->config = cpu->config;

@@ -13,7 +13,7 @@ enum { MOST_OPEN_TASKS = 8192, WARPS_SHOWN = 8 };
 
 struct launch_state {
     struct socket *socket;
-    struct team *team;
+    struct cpu_team *team;
     unsigned cores, simulated_cores, busy, open_tasks;
     uint64_t began, end, uops;
     sim_time began_at;
@@ -126,7 +126,7 @@ static bool run_tasks(struct launch_state *launch, struct member *member, uint64
 
 static void take_turn(struct launch_state *launch, struct seat *seat)
 {
-    struct team *team = launch->team;
+    struct cpu_team *team = launch->team;
     if (seat->member && seat->member->tasks) {
         wake(launch, seat);
     } else if (!open_task(launch, seat) && !seat->is_busy) {
@@ -194,7 +194,7 @@ static uint64_t mean_cycle(const struct launch_state *launch, uint64_t now)
 static bool advance(struct launch_state *launch, struct cpu_sampler *sampler, struct reading *last)
 {
     struct socket *socket = launch->socket;
-    struct team *team = launch->team;
+    struct cpu_team *team = launch->team;
     const double share = (double)launch->simulated_cores / fmax(launch->cores, 1);
     struct cpu_governor governor = {.due = launch->began, .last = launch->began};
     for (struct seat *seat; !team->has_failed && (seat = furthest_behind(launch));) {
@@ -202,17 +202,18 @@ static bool advance(struct launch_state *launch, struct cpu_sampler *sampler, st
         socket->now = now;
         socket->uncore.ddr.horizon = clock_time(&socket->uncore.clock, now);
         if (now >= governor.due) {
-            uncore_set_clock(&socket->uncore, now,
-                             governor_choose(&governor, team, now, launch->busy / share, share));
+            uncore_set_clock(
+                &socket->uncore, now,
+                cpu_governor_choose(&governor, team, now, launch->busy / share, share));
             team->has_failed =
                 !cpu_check_time(socket->uncore.ddr.horizon, team->err) ||
                 !progress_report(&socket->progress, "simulating",
                                  fmin((socket->done + (double)team->work) / socket->planned, 1),
                                  team->err);
         }
-        if (sampler_is_due(sampler, team)) {
+        if (cpu_sampler_is_due(sampler, team)) {
             *last = reading_at(launch, mean_cycle(launch, now));
-            if (sampler_read(sampler, team, *last))
+            if (cpu_sampler_read(sampler, team, *last))
                 return true;
         }
         if (!team->has_failed)
@@ -225,7 +226,7 @@ static bool advance(struct launch_state *launch, struct cpu_sampler *sampler, st
 
 static void report_deadlock(const struct launch_state *launch)
 {
-    struct team *team = launch->team;
+    struct cpu_team *team = launch->team;
     unsigned budget = WARPS_SHOWN, stuck = 0;
     error_set(team->err, ST_DEADLOCK, "deadlock: no warp can go on");
     for (unsigned i = 0; i < launch->cores; i++) {
@@ -253,7 +254,7 @@ static void dismiss(struct launch_state *launch)
     }
 }
 
-bool dispatch_kernel(struct socket *socket, struct team *team, struct cpu_sampler *sampler,
+bool dispatch_kernel(struct socket *socket, struct cpu_team *team, struct cpu_sampler *sampler,
                      struct dispatched *out)
 {
     const struct config *config = team->config;

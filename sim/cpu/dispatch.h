@@ -28,7 +28,7 @@ struct dispatched {
 
 bool cpu_check_time(sim_time time, struct error *err);
 
-bool dispatch_kernel(struct socket *socket, struct team *team, struct cpu_sampler *sampler,
+bool dispatch_kernel(struct socket *socket, struct cpu_team *team, struct cpu_sampler *sampler,
                      struct dispatched *out);
 
 #endif

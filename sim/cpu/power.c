@@ -21,8 +21,8 @@ static void price(const struct config *config, const struct counters *counters,
         (double)(counters->dram_read_bytes + counters->dram_write_bytes) * config->energy_hbm;
 }
 
-double governor_choose(struct cpu_governor *governor, const struct team *team, uint64_t cycle,
-                       double busy, double share)
+double cpu_governor_choose(struct cpu_governor *governor, const struct cpu_team *team,
+                           uint64_t cycle, double busy, double share)
 {
     static const double kept = 0.75;
     const struct config *config = team->config;

@@ -12,8 +12,8 @@ struct cpu_governor {
 };
 
 /* Picks the clock. The cores that were simulated are `share` of those at work, `busy` in all. */
-double governor_choose(struct cpu_governor *governor, const struct team *team, uint64_t cycle,
-                       double busy, double share);
+double cpu_governor_choose(struct cpu_governor *governor, const struct cpu_team *team,
+                           uint64_t cycle, double busy, double share);
 
 /* Fills a kernel's energy from its counts and times. */
 void cpu_account_energy(const struct config *config, struct stats *stats);

@@ -17,7 +17,7 @@ enum { MISS_CYCLES = 400 };
 #define TOTAL_OF(count) (FIRST_COUNT + offsetof(struct cpu_tally, count) / sizeof(uint64_t))
 
 /* Walks blocks that are spread evenly over the grid, as many as a little reading allows. */
-static bool weigh_kernel(struct cpu_sampler *sampler, struct team *team)
+static bool weigh_kernel(struct cpu_sampler *sampler, struct cpu_team *team)
 {
     enum { MOST_BLOCKS = 256, MOST_READ = 4000000 };
     const struct kernel *kernel = team->kernel;
@@ -48,8 +48,8 @@ static double sample_effort(const struct cpu_sampler *sampler)
     return SAMPLE_EFFORT * sampler->allowance;
 }
 
-bool sampler_plan(struct cpu_sampler *sampler, struct team *team, enum sampling mode,
-                  uint64_t instructions, double share, bool may_narrow)
+bool cpu_sampler_plan(struct cpu_sampler *sampler, struct cpu_team *team, enum sampling mode,
+                      uint64_t instructions, double share, bool may_narrow)
 {
     const struct kernel *kernel = team->kernel;
     const uint64_t tasks = divide_up(kernel->block_count, volume(kernel->launch.cluster));
@@ -87,7 +87,7 @@ void cpu_sampler_free(struct cpu_sampler *sampler)
     steady_free(&sampler->steady);
 }
 
-static double effort_of(const struct team *team, struct reading reading)
+static double effort_of(const struct cpu_team *team, struct reading reading)
 {
     const struct cpu_counters *count = &team->tally->cpu;
     return (double)(reading.uops + 4 * count->l2_accesses + 8 * count->l3_accesses);
@@ -97,7 +97,7 @@ static double effort_of(const struct team *team, struct reading reading)
  * Until the caches have filled, a stream runs too fast, as it writes nothing back, and data that
  * will be reused is still being fetched. Gives the share of the latest slots that this may affect.
  */
-static double coldness(const struct cpu_sampler *sampler, const struct team *team,
+static double coldness(const struct cpu_sampler *sampler, const struct cpu_team *team,
                        const struct mark *from, const struct mark *to)
 {
     const struct config *config = team->config;
@@ -119,14 +119,14 @@ static double coldness(const struct cpu_sampler *sampler, const struct team *tea
            fmax(span_total(&span, TOTAL_OF(cpu.core_cycles)), 1);
 }
 
-static double memory_use(const struct team *team, double time)
+static double memory_use(const struct cpu_team *team, double time)
 {
     const struct counters *count = &team->tally->counters;
     return (double)(count->dram_read_bytes + count->dram_write_bytes) * FS_PER_SECOND /
            (fmax(time, 1) * team->config->hbm_bandwidth);
 }
 
-bool sampler_read(struct cpu_sampler *sampler, struct team *team, struct reading reading)
+bool cpu_sampler_read(struct cpu_sampler *sampler, struct cpu_team *team, struct reading reading)
 {
     const uint64_t *counts = (const uint64_t *)team->tally;
     sampler->totals[TOTAL_TIME] = (double)reading.time;
@@ -167,7 +167,7 @@ bool sampler_read(struct cpu_sampler *sampler, struct team *team, struct reading
 }
 
 /* The last blocks leave some cores idle. That costs little if memory sets the pace anyway. */
-static double tail_of(const struct cpu_sampler *sampler, const struct team *team, double time)
+static double tail_of(const struct cpu_sampler *sampler, const struct cpu_team *team, double time)
 {
     static const double saturated = 0.75;
     const double busy = memory_use(team, time) / saturated;
@@ -175,8 +175,8 @@ static double tail_of(const struct cpu_sampler *sampler, const struct team *team
     return (uneven - 1) * fmax(1 - busy, 0);
 }
 
-struct skipped sampler_finish(struct cpu_sampler *sampler, struct team *team,
-                              struct reading *reading)
+struct skipped cpu_sampler_finish(struct cpu_sampler *sampler, struct cpu_team *team,
+                                  struct reading *reading)
 {
     const struct steady_span *span = &sampler->span;
     const double rest = fmax(sampler->work - (double)team->work, 0) / span->work;

@@ -30,20 +30,21 @@ struct reading {
 };
 
 /* Sizes the kernel up. `share` is its part of the run's instructions. */
-bool sampler_plan(struct cpu_sampler *sampler, struct team *team, enum sampling mode,
-                  uint64_t instructions, double share, bool may_narrow);
+bool cpu_sampler_plan(struct cpu_sampler *sampler, struct cpu_team *team, enum sampling mode,
+                      uint64_t instructions, double share, bool may_narrow);
 void cpu_sampler_free(struct cpu_sampler *sampler);
 
-static inline bool sampler_is_due(const struct cpu_sampler *sampler, const struct team *team)
+static inline bool cpu_sampler_is_due(const struct cpu_sampler *sampler,
+                                      const struct cpu_team *team)
 {
     return sampler->is_on && steady_is_due(&sampler->steady, (double)team->work);
 }
 
 /* True if the kernel can stop here. */
-bool sampler_read(struct cpu_sampler *sampler, struct team *team, struct reading reading);
+bool cpu_sampler_read(struct cpu_sampler *sampler, struct cpu_team *team, struct reading reading);
 
 /* Adds the rest of the kernel to the tally and to the reading, which is the one that stopped it. */
-struct skipped sampler_finish(struct cpu_sampler *sampler, struct team *team,
-                              struct reading *reading);
+struct skipped cpu_sampler_finish(struct cpu_sampler *sampler, struct cpu_team *team,
+                                  struct reading *reading);
 
 #endif

@@ -2,7 +2,7 @@
 #include "cpu/team.h"
 
 /* The gangs that have an active lane. */
-static unsigned gangs_in(const struct team *team, uint32_t mask)
+static unsigned gangs_in(const struct cpu_team *team, uint32_t mask)
 {
     for (unsigned shift = 1; shift < gang_lanes(team->config); shift *= 2)
         mask |= mask >> shift;
@@ -16,7 +16,7 @@ static bool is_in_register(const struct member *member, const struct held *held)
 }
 
 /* Only a reload shows that a value was still wanted, so its store is made up for then too. */
-static void reload(struct team *team, struct member *member, unsigned reg, unsigned gangs)
+static void reload(struct cpu_team *team, struct member *member, unsigned reg, unsigned gangs)
 {
     struct held *held = &member->registers[reg];
     uint8_t *shape = &member->running->shapes[reg];
@@ -32,7 +32,7 @@ static void reload(struct team *team, struct member *member, unsigned reg, unsig
 }
 
 /* Gives when the sources are ready, and all that is true of any of them. */
-static uint64_t read_sources(struct team *team, struct member *member, const struct cpu_op *op,
+static uint64_t read_sources(struct cpu_team *team, struct member *member, const struct cpu_op *op,
                              unsigned gangs, uint8_t *shape)
 {
     uint64_t ready = 0;
@@ -70,7 +70,7 @@ static void write_results(struct member *member, const struct cpu_op *op, uint64
  * Gives when the first vector is done. The others follow it through the units, and so will those
  * of whatever uses them.
  */
-static uint64_t compute_vectors(struct team *team, struct core *core, const struct cpu_op *op,
+static uint64_t compute_vectors(struct cpu_team *team, struct core *core, const struct cpu_op *op,
                                 unsigned vectors, uint64_t ready)
 {
     for (unsigned step = 0; step < op->steps; step++) {
@@ -83,7 +83,7 @@ static uint64_t compute_vectors(struct team *team, struct core *core, const stru
     return ready;
 }
 
-static uint64_t compute_scalar(struct team *team, struct core *core, const struct cpu_op *op,
+static uint64_t compute_scalar(struct cpu_team *team, struct core *core, const struct cpu_op *op,
                                uint64_t ready)
 {
     if (op->is_carry)
@@ -104,7 +104,7 @@ static bool needs_lanes(const struct cpu_op *op, uint8_t shape)
            (shape & VARYING || op->op->flops || (shape & FROM_IDS && op->is_data));
 }
 
-static uint64_t compute(struct team *team, struct core *core, const struct cpu_op *op,
+static uint64_t compute(struct cpu_team *team, struct core *core, const struct cpu_op *op,
                         uint32_t mask, unsigned gangs, uint64_t ready, uint8_t *shape)
 {
     const bool is_vector = (mask & (mask - 1)) && needs_lanes(op, *shape);
@@ -119,7 +119,7 @@ static uint64_t compute(struct team *team, struct core *core, const struct cpu_o
     return compute_vectors(team, core, op, vectors, ready);
 }
 
-void spmd_run(struct team *team, struct member *member, const struct cpu_op *op, uint32_t mask)
+void spmd_run(struct cpu_team *team, struct member *member, const struct cpu_op *op, uint32_t mask)
 {
     struct core *core = &member->core;
     if (op->form == FORM_NOTHING)

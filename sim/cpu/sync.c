@@ -41,7 +41,7 @@ static void arrive(struct cpu_warp *warp, const struct op *op, uint32_t mask, ui
     release_if_full(warp->block, barrier);
 }
 
-static struct untimed_mbarrier *need_mbarrier(struct team *team, struct cpu_block *block,
+static struct untimed_mbarrier *need_mbarrier(struct cpu_team *team, struct cpu_block *block,
                                               uint64_t address)
 {
     struct untimed_mbarrier *barrier = mbarriers_find_or_add(&block->mbarriers, address);
@@ -50,7 +50,7 @@ static struct untimed_mbarrier *need_mbarrier(struct team *team, struct cpu_bloc
     return barrier;
 }
 
-void sync_note_copy(struct team *team, struct member *member, const struct bulk *bulk)
+void sync_note_copy(struct cpu_team *team, struct member *member, const struct bulk *bulk)
 {
     struct task *task = member->tasks;
     const uint64_t targets = bulk->multicast ? bulk->multicast & low_bits(task->block_count)
@@ -63,7 +63,8 @@ void sync_note_copy(struct team *team, struct member *member, const struct bulk 
     }
 }
 
-void sync_note_write(struct team *team, struct member *member, enum space space, uint64_t address)
+void sync_note_write(struct cpu_team *team, struct member *member, enum space space,
+                     uint64_t address)
 {
     const bool is_global = space != SPACE_SHARED;
     uint64_t *time = is_global ? table_put(&team->signal_times, address) : NULL;
@@ -79,7 +80,7 @@ void sync_note_write(struct team *team, struct member *member, enum space space,
     team->has_signalled |= is_global;
 }
 
-static void run_mbarrier(struct team *team, struct member *member, const struct op *op,
+static void run_mbarrier(struct cpu_team *team, struct member *member, const struct op *op,
                          uint64_t address, uint32_t value)
 {
     struct cpu_warp *warp = member->running;
@@ -98,7 +99,7 @@ static void run_mbarrier(struct team *team, struct member *member, const struct 
     }
 }
 
-void sync_run(struct team *team, struct member *member, const struct op *op, uint32_t mask)
+void sync_run(struct cpu_team *team, struct member *member, const struct op *op, uint32_t mask)
 {
     struct cpu_warp *warp = member->running;
     struct core *core = &member->core;
@@ -150,7 +151,7 @@ static unsigned warps_behind(const struct task *task, const struct cpu_warp *war
     return behind;
 }
 
-static bool is_polled(struct team *team, struct core *core, const struct cpu_warp *warp)
+static bool is_polled(struct cpu_team *team, struct core *core, const struct cpu_warp *warp)
 {
     if (warp->last->op->space == SPACE_SHARED)
         return table_get(&warp->block->signals, offset_in_block(warp->address)) >= warp->count;
@@ -165,7 +166,7 @@ static bool is_polled(struct team *team, struct core *core, const struct cpu_war
     return true;
 }
 
-bool sync_may_go_on(struct team *team, struct member *member, struct task *task,
+bool sync_may_go_on(struct cpu_team *team, struct member *member, struct task *task,
                     struct cpu_warp *warp)
 {
     const bool is_over =
@@ -179,7 +180,8 @@ bool sync_may_go_on(struct team *team, struct member *member, struct task *task,
     return is_over;
 }
 
-static void describe(const struct team *team, const struct task *task, const struct cpu_warp *warp)
+static void describe(const struct cpu_team *team, const struct task *task,
+                     const struct cpu_warp *warp)
 {
     const struct launch *launch = &team->kernel->launch;
     const struct op *op = warp->last->op;
@@ -214,7 +216,7 @@ static void describe(const struct team *team, const struct task *task, const str
     }
 }
 
-unsigned sync_describe(const struct team *team, const struct task *task, unsigned *budget)
+unsigned sync_describe(const struct cpu_team *team, const struct task *task, unsigned *budget)
 {
     for (unsigned i = 0; *budget && i < task->warp_count; i++) {
         if (task->warps[i].wait != HAS_EXITED) {

@@ -1,7 +1,7 @@
 /* A task's warps run one after another, each until it ends or has to wait for the others. */
 #include "cpu/team.h"
 
-void task_close(struct team *team, struct task *task)
+void task_close(struct cpu_team *team, struct task *task)
 {
     for (struct cpu_block *block = task->blocks; block < task->blocks + task->block_count;
          block++) {
@@ -14,7 +14,7 @@ void task_close(struct team *team, struct task *task)
     free(task);
 }
 
-struct task *task_open(struct team *team, uint64_t index)
+struct task *task_open(struct cpu_team *team, uint64_t index)
 {
     const struct kernel *kernel = team->kernel;
     const uint64_t size = volume(kernel->launch.cluster), first = index * size;
@@ -52,7 +52,7 @@ struct task *task_open(struct team *team, uint64_t index)
 }
 
 /* A branch's outcome shows in what its warp does next, which is NULL if it ends. */
-static void resolve_branch(struct team *team, struct core *core, const struct cpu_warp *warp,
+static void resolve_branch(struct cpu_team *team, struct core *core, const struct cpu_warp *warp,
                            const struct op *next)
 {
     const struct cpu_op *branch = warp->last;
@@ -69,7 +69,7 @@ static void resolve_branch(struct team *team, struct core *core, const struct cp
     core_stall(core, warp->resolved + team->config->branch_penalty, SLOT_bad_speculation);
 }
 
-static bool next_step(struct team *team, struct member *member, struct cpu_warp *warp)
+static bool next_step(struct cpu_team *team, struct member *member, struct cpu_warp *warp)
 {
     const enum cursor_state state =
         warp->cursor->next_step(warp->cursor, 0, &warp->step, team->err);
@@ -83,12 +83,12 @@ static bool next_step(struct team *team, struct member *member, struct cpu_warp 
     return false;
 }
 
-static bool has_time(const struct team *team, const struct member *member, uint64_t until)
+static bool has_time(const struct cpu_team *team, const struct member *member, uint64_t until)
 {
     return member->core.start.cycle < until && !member->should_yield && !team->has_failed;
 }
 
-static void run_warp(struct team *team, struct member *member, uint64_t until)
+static void run_warp(struct cpu_team *team, struct member *member, uint64_t until)
 {
     /* Ops that need no uop take no time, so time alone might never end a turn. */
     enum { LONGEST_TURN = 1 << 16 };
@@ -117,7 +117,7 @@ static void run_warp(struct team *team, struct member *member, uint64_t until)
     }
 }
 
-bool task_run(struct team *team, struct member *member, struct task *task, uint64_t until)
+bool task_run(struct cpu_team *team, struct member *member, struct task *task, uint64_t until)
 {
     for (unsigned passed = 0; passed < task->warp_count;) {
         struct cpu_warp *warp = &task->warps[task->current];

@@ -90,7 +90,7 @@ struct layout {
 
 enum { LAYOUTS = 256 };
 
-struct team {
+struct cpu_team {
     const struct config *config;
     const struct kernel *kernel;
     struct cpu_code code;
@@ -113,39 +113,40 @@ static inline uint64_t work_of(uint64_t ops, uint64_t products)
     return ops + products / PRODUCTS_FOR_AN_OP;
 }
 
-static inline void team_fail_memory(struct team *team)
+static inline void team_fail_memory(struct cpu_team *team)
 {
     team->has_failed = !fail_memory(team->err);
 }
 
 /* task.c */
-struct task *task_open(struct team *team, uint64_t index);
-void task_close(struct team *team, struct task *task);
+struct task *task_open(struct cpu_team *team, uint64_t index);
+void task_close(struct cpu_team *team, struct task *task);
 
 /* Runs warps until the core reaches `until` or should yield. False if none can go on. */
-bool task_run(struct team *team, struct member *member, struct task *task, uint64_t until);
+bool task_run(struct cpu_team *team, struct member *member, struct task *task, uint64_t until);
 
 /* spmd.c: turns the op, for these lanes, into uops. */
-void spmd_run(struct team *team, struct member *member, const struct cpu_op *op, uint32_t mask);
+void spmd_run(struct cpu_team *team, struct member *member, const struct cpu_op *op, uint32_t mask);
 
 /* access.c: each gives the cycle of the result. `shape` is that of a value that is loaded. */
-uint64_t access_run(struct team *team, struct member *member, const struct op *op, uint32_t mask,
-                    uint64_t ready, uint8_t *shape);
-void access_copy(struct team *team, struct member *member, const struct op *op, uint32_t mask,
+uint64_t access_run(struct cpu_team *team, struct member *member, const struct op *op,
+                    uint32_t mask, uint64_t ready, uint8_t *shape);
+void access_copy(struct cpu_team *team, struct member *member, const struct op *op, uint32_t mask,
                  uint64_t ready);
 
 /* sync.c */
-void sync_run(struct team *team, struct member *member, const struct op *op, uint32_t mask);
-void sync_note_write(struct team *team, struct member *member, enum space space, uint64_t address);
-void sync_note_copy(struct team *team, struct member *member, const struct bulk *bulk);
+void sync_run(struct cpu_team *team, struct member *member, const struct op *op, uint32_t mask);
+void sync_note_write(struct cpu_team *team, struct member *member, enum space space,
+                     uint64_t address);
+void sync_note_copy(struct cpu_team *team, struct member *member, const struct bulk *bulk);
 void sync_note_exit(struct cpu_block *block);
 
 /* Whether the warp's wait is over, in which case it is no longer waiting. */
-bool sync_may_go_on(struct team *team, struct member *member, struct task *task,
+bool sync_may_go_on(struct cpu_team *team, struct member *member, struct task *task,
                     struct cpu_warp *warp);
 
 /* Adds to the error what the task's first few warps wait for, and gives how many wait. */
-unsigned sync_describe(const struct team *team, const struct task *task, unsigned *budget);
+unsigned sync_describe(const struct cpu_team *team, const struct task *task, unsigned *budget);
 
 /* The block that a shared address is in, as the running warp sees it. */
 static inline struct cpu_block *block_of(const struct member *member, uint64_t address)
