@@ -168,32 +168,36 @@ INLINED void store_each(enum number_type type, uint8_t *data, uint64_t first, ui
 }
 
 /* The types that fill large buffers each get a loop in which the format is a constant. */
-#define FOR_TYPE(type, function, ...)       \
-    switch (type) {                         \
-    case NUMBER_FP64:                       \
-        function(NUMBER_FP64, __VA_ARGS__); \
-        break;                              \
-    case NUMBER_FP32:                       \
-        function(NUMBER_FP32, __VA_ARGS__); \
-        break;                              \
-    case NUMBER_FP16:                       \
-        function(NUMBER_FP16, __VA_ARGS__); \
-        break;                              \
-    case NUMBER_BF16:                       \
-        function(NUMBER_BF16, __VA_ARGS__); \
-        break;                              \
-    default:                                \
-        function(type, __VA_ARGS__);        \
-    }
+#define FOR_TYPE(type, function, ...)           \
+    do {                                        \
+        switch (type) {                         \
+        case NUMBER_FP64:                       \
+            function(NUMBER_FP64, __VA_ARGS__); \
+            break;                              \
+        case NUMBER_FP32:                       \
+            function(NUMBER_FP32, __VA_ARGS__); \
+            break;                              \
+        case NUMBER_FP16:                       \
+            function(NUMBER_FP16, __VA_ARGS__); \
+            break;                              \
+        case NUMBER_BF16:                       \
+            function(NUMBER_BF16, __VA_ARGS__); \
+            break;                              \
+        default:                                \
+            function(type, __VA_ARGS__);        \
+        }                                       \
+    } while (0)
 
 VECTORISED void numbers_load(enum number_type type, const void *data, uint64_t first,
-                             uint64_t count,
-                             double *values){FOR_TYPE(type, load_each, data, first, count, values)}
+                             uint64_t count, double *values)
+{
+    FOR_TYPE(type, load_each, data, first, count, values);
+}
 
 VECTORISED void numbers_store(enum number_type type, void *data, uint64_t first, uint64_t count,
                               const double *values)
 {
-    FOR_TYPE(type, store_each, data, first, count, values)
+    FOR_TYPE(type, store_each, data, first, count, values);
 }
 
 double number_shortened(double value)

@@ -9,8 +9,7 @@ struct process {
     char *const *environment; /* likewise */
 };
 
-/* It reads nothing. Gives 0 and its status, as waitpid has it, or else the errno that stopped it.
- */
+/* Its input is empty. Gives 0 and fills `status` as waitpid does, or else gives an errno. */
 int process_run(const struct process *process, int *status);
 
 #endif

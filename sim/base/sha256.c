@@ -92,11 +92,9 @@ void sha256_text(const uint8_t digest[SHA256_BYTES], char text[SHA256_TEXT])
 void sha256_of(const void *data, size_t size, char text[SHA256_TEXT])
 {
     struct sha256 sha;
-    uint8_t digest[SHA256_BYTES];
     sha256_start(&sha);
     sha256_add(&sha, data, size);
-    sha256_finish(&sha, digest);
-    sha256_text(digest, text);
+    sha256_finish_text(&sha, text);
 }
 
 void sha256_add_text(struct sha256 *sha, const char *text)

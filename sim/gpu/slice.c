@@ -37,8 +37,8 @@ struct slice {
     uint8_t widened[1 << LINE_SECTORS]; /* what a miss of these sectors fetches */
     struct divisor groups;
     struct polls polls;
-    uint32_t origin;         /* of the request that is being served, if it names one */
-    struct message with_set; /* and that request, with its set in that place */
+    uint32_t origin;         /* of the request being served, if it holds one in place of `set` */
+    struct message with_set; /* a copy of that request, with `set` worked out again */
     struct recent_read recent[RECENT_READS];
 };
 
@@ -89,8 +89,7 @@ static unsigned group_of(const struct slice *slice, unsigned sm)
     return divide(sm, slice->groups).index;
 }
 
-/* A group's reads of the same sectors that come close together are served by one turn at the port.
- */
+/* A group's reads of the same sectors share one turn at the port, if they come together. */
 static sim_time read_hit(struct slice *slice, const struct message *request)
 {
     const sim_time window = slice->chip->config->l2_merge_window;

@@ -131,8 +131,7 @@ static bool consider_turning(struct dram *dram, sim_time now)
     return true;
 }
 
-/* Offers the first command of these banks as the next. Of those ready by `gate`, it is the oldest.
- */
+/* Offers as the next command the oldest that is ready by `gate`, or else the soonest. */
 static void offer_banks(struct dram *dram, uint64_t banks, sim_time gate)
 {
     if (!banks)

@@ -55,8 +55,7 @@ struct steady_span {
 
 /*
  * The later warm periods. The spread is between their two halves, or their scatter if that is more.
- * A single period is compared
- * with the one before it. With none, the spread is infinite.
+ * A single period is compared with the one before it. With none, the spread is infinite.
  */
 struct steady_span steady_span(const struct steady *steady);
 

@@ -306,8 +306,7 @@ bool trace_verify(const struct trace *trace, int fd, const char *name,
             return false;
     }
     char hash[SHA256_TEXT];
-    sha256_finish(&sha, buffer);
-    sha256_text(buffer, hash);
+    sha256_finish_text(&sha, hash);
     return strcmp(hash, trace->hash) == 0 ||
            fail_corrupt(file, hashed, "the bytes before this do not match the hash here", err);
 }

@@ -89,7 +89,9 @@ struct recorder *recorder_for_kernel(struct trace_writer *writer, const struct k
     return recorder;
 }
 
-void execution_take(struct execution *execution, const struct op *op, const struct access *access)
+/* Fills in what a cursor gave for the op, for the lanes of `execution->mask`. */
+static void execution_take(struct execution *execution, const struct op *op,
+                           const struct access *access)
 {
     if (op->kind == OP_COPY_BULK) {
         execution->bulk = access->bulk;

@@ -6,6 +6,7 @@
 
 struct recorder;
 struct block_recording;
+struct passed;
 
 /* One executed instruction. Addresses matter for the active lanes of ops with an address space. */
 struct execution {
@@ -13,9 +14,6 @@ struct execution {
     uint64_t addresses[WARP_LANES];
     struct bulk bulk; /* for an OP_COPY_BULK, in place of the addresses */
 };
-
-/* Fills in what a cursor gave for the op, for the lanes of `execution->mask`. */
-void execution_take(struct execution *execution, const struct op *op, const struct access *access);
 
 struct recorder *recorder_create(struct trace_writer *writer, const struct launch *launch,
                                  struct error *err);
@@ -41,7 +39,6 @@ void block_recording_free(struct block_recording *block);
 uint64_t block_recording_id(const struct block_recording *block);
 
 /* Records a whole block from its cursors, and adds its ops and products to `sum`. */
-struct passed;
 bool recorder_copy_block(struct recorder *recorder, struct block *block, struct passed *sum,
                          struct error *err);
 

@@ -34,7 +34,7 @@ void trace_writer_add_note(struct trace_writer *writer, const char *text);
 
 bool trace_writer_finish(struct trace_writer *writer, struct error *err);
 
-/* For the kernel writer: appends one chunk, or chunks that are already packed. */
+/* For the recorder and plans: appends one chunk, or chunks that are already packed. */
 bool trace_writer_put_chunk(struct trace_writer *writer, const char *type,
                             const struct bytes *payload, struct error *err);
 bool trace_writer_put_packed(struct trace_writer *writer, const struct bytes *chunks,

@@ -39,8 +39,7 @@ struct ledger {
 /* `ledger` has its first five set. Free `added` afterwards. False if memory ran out. */
 bool ledger_open(struct ledger *ledger);
 
-/* Everything before `now` has been simulated. Its effort is right if it has had the GPU to itself.
- */
+/* All before `now` has been simulated. The effort is right if the kernel has run alone. */
 void ledger_move_to(struct ledger *ledger, sim_time now);
 const double *ledger_read(struct ledger *ledger);
 

@@ -8,8 +8,7 @@
 
 enum { FIRST_BINS = 16, MOST_BINS = 1 << 16 };
 
-/* The ops that may be read in all, which is about a third of a second. Opening a warp is like 100.
- */
+/* The ops that may be read in all, about a third of a second, and what opening a warp costs. */
 #define MOST_READ 3e7
 #define OPENING 100
 

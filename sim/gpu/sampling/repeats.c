@@ -93,8 +93,7 @@ const struct repeat *repeats_settled(const struct repeats *repeats)
     const struct repeat *repeat = repeats->current ? &known[repeats->current - 1] : NULL;
     if (!repeat || !is_steady(repeats, repeat))
         return NULL;
-    /* What is skipped leaves nothing in L2, so for a while it stays for the sake of what follows.
-     */
+    /* A skipped command leaves nothing in L2, so wait a while for the one after it to settle. */
     const bool is_needed = repeat->follower && !is_steady(repeats, &known[repeat->follower - 1]) &&
                            repeat->count < MANY && repeat->effort < 4 * EFFORT_SECOND;
     return is_needed ? NULL : repeat;

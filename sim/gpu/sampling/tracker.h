@@ -48,8 +48,7 @@ struct tracked_block {
 /* Takes the place of the kernel's source, which then frees it. NULL if memory ran out. */
 struct tracker *tracker_install(struct kernel *kernel);
 
-/* The trips of a loop that the warp has gone back round for, skips aside. 0 if that is not known.
- */
+/* How often the warp has gone back round a loop, skips aside. 0 if that is not known. */
 uint64_t tracker_trips(const struct tracked_warp *warp, struct loop loop);
 
 /*

@@ -2,11 +2,10 @@
 #ifndef GPUSIM_TRACE_ACCELSIM_FIELDS_H
 #define GPUSIM_TRACE_ACCELSIM_FIELDS_H
 
+#include <stdint.h>
 #include <string.h>
 
 #include "base/error.h"
-
-#include <stdint.h>
 
 /* Each reader moves `*at` past its field and the spaces after it, or returns false and stays. */
 

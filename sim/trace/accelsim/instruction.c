@@ -150,8 +150,7 @@ static bool read_address_list(const char **at, bool may_hold_more, struct execut
         if (!field_hex(at, &listed[count++]))
             return fail_field(*at, "an address for each active lane", err);
 
-    /* Version 1.2 also lists lanes that were predicated off. With all 32, we know whose is whose.
-     */
+    /* Version 1.2 also lists lanes that were predicated off. Only all 32 show whose is whose. */
     unsigned rank = 0;
     for (uint32_t rest = execution->mask; rest && rank < count; rest &= rest - 1, rank++) {
         unsigned lane = lowest_bit(rest);
@@ -187,8 +186,7 @@ static bool in_window(uint64_t address, uint64_t base)
     return base && address - base < WINDOW_BYTES;
 }
 
-/* From Hopper on, the shared window starts on a 4 GiB line, and holds the whole cluster's memory.
- */
+/* From Hopper on, the shared window starts on a 4 GiB line and holds the whole cluster's. */
 static bool in_cluster_window(const struct header *header, uint64_t address)
 {
     const uint64_t base = header->shared_base;

@@ -26,7 +26,8 @@ static bool has_word(const char *words, char separator, const char *word)
     return false;
 }
 
-bool sass_has(const char *opcode, const char *modifier)
+/* Whether `modifier` is one of the opcode's dotted parts. */
+static bool sass_has(const char *opcode, const char *modifier)
 {
     return has_word(opcode, '.', modifier);
 }

@@ -33,7 +33,4 @@ struct sass {
 /* Fills in all of `op` but its pc and line, and what immediates decide. Returns its traits. */
 unsigned sass_decode(const struct sass *sass, struct op *op);
 
-/* Whether `modifier` is one of the opcode's dotted parts. */
-bool sass_has(const char *opcode, const char *modifier);
-
 #endif

@@ -14,8 +14,7 @@ static void merge_barriers(struct recorder *recorder)
     }
 }
 
-/* DEPBAR does not say what it waits for. Take it to be the kind of group that was last committed.
- */
+/* DEPBAR does not say what it waits for, so take the kind of group that was last committed. */
 static void name_groups(struct recorder *recorder)
 {
     size_t count;
