@@ -101,8 +101,11 @@ install(DIRECTORY configs workloads DESTINATION ${CMAKE_INSTALL_DATADIR}/gpusim)
 install(FILES traces/trace.bin DESTINATION ${CMAKE_INSTALL_DATADIR}/gpusim/traces)
 install(FILES README.md TYPE DOC)
 install(DIRECTORY docs TYPE DOC PATTERN generate EXCLUDE)
-# The docs link to these.
-foreach(folder configs workloads)
+# The docs link to these. The built-in policies are examples for plug-ins.
+install(DIRECTORY sim/include DESTINATION ${CMAKE_INSTALL_DATADIR}/gpusim/sim)
+install(DIRECTORY sim/plugin/warps sim/plugin/blocks sim/plugin/caches sim/plugin/prefetchers
+        DESTINATION ${CMAKE_INSTALL_DATADIR}/gpusim/sim/plugin)
+foreach(folder configs workloads sim)
   file(RELATIVE_PATH way ${CMAKE_INSTALL_FULL_DOCDIR} ${CMAKE_INSTALL_FULL_DATADIR}/gpusim/${folder})
   file(MAKE_DIRECTORY ${PROJECT_BINARY_DIR}/links)
   file(CREATE_LINK ${way} ${PROJECT_BINARY_DIR}/links/${folder} SYMBOLIC)
