@@ -130,6 +130,15 @@ class Traces(Case):
             warnings = self.gpusim("--config", "toy", source).stderr.splitlines()
             self.assertEqual(len(warnings), 1)
             self.assertIn("FROB 7", warnings[0])
+        for command in ("compare toy toy:sm.count=1 --input new", "explain --config toy new"):
+            self.assertEqual(self.gpusim(*command.split()).stderr.count("FROB 7"), 1, command)
+
+    def test_a_trace_replaces_no_source_config_or_database(self):
+        for name, text in (("k.cu", "int x;\n"), ("gpu.yaml", "extends: toy\n"), ("my.db", "")):
+            self.write(name, text)
+            self.assertIn("write somewhere else",
+                          self.gpusim("trace", "chain", "-o", name, status=2).stderr)
+            self.assertEqual((self.folder / name).read_text(), text)
 
 
 class Errors(Case):

@@ -52,6 +52,45 @@ class Help(Case):
         (self.folder / "chain").rename(self.folder / "swep")
         self.gpusim("swep", "--config", "toy", "--no-db")
 
+    def test_a_word_in_the_wrong_place_is_told_where_it_belongs(self):
+        self.write("a.cu", "int main() {}\n")
+        before = self.files()
+        for args, message in (
+            ("a.cu", "gpusim exec --config h100 -- a.cu"),
+            (f"--config toy {GPUSIM} 12", f"gpusim exec --config toy -- {GPUSIM}"),
+            ("info a.cu", "-o trace.bin -- a.cu"),
+            ("exec --config toy ./a -n 5", "put -- before"),
+            ("toy gemm", "write --config toy"),
+            ("validate h100", "write --config h100"),
+            ("-c toy gemm", "did you mean --config?"),
+            ("version", "did you mean `gpusim --version`?"),
+            ("--config toy gemm m=8", " gemm:m=8"),
+            ("--config toy --m 8 gemm", " gemm:m=VALUE"),
+            ("--config toy --set m=8 gemm", " gemm:m=8"),
+            ("--config toy l2.size=1MiB gemm", "write --set l2.size=1MiB"),
+            ("--config toy --l2.size 1MiB gemm", "write --set l2.size=VALUE"),
+            ("--config toy --set l2.size=1 MiB gemm", "no spaces, as l2.size="),
+            ("--config toy --set sm.count=1,2 chain", "sweep --vary"),
+            ("--config toy --vary sm.count=1,2 chain", "which is for `sweep`"),
+            ("--config toy,h100 chain", "use `gpusim compare`"),
+            ("--config toy chain --json a.json", "--json > a.json"),
+            ("--config toy chain --report --json", "--report needs a value"),
+            ("sweep --config toy chain -o a.csv", "write --csv a.csv"),
+            ("info llm_decode:tp=2", "gpusim --config dgx-h100 llm_decode:tp=2\n"),
+            ("list labs a b", "'b' is one argument too many"),
+        ):
+            done = self.gpusim(*args.split(), status=2)
+            self.assertIn(message, done.stderr)
+            self.assertEqual((done.stdout, self.files()), ("", before), args)
+        self.assertIn("only the last --config counts, so h100 is left out",
+                      self.gpusim("--config", "h100", "--config", "toy", "chain").stderr)
+
+    def test_a_whole_validation_says_at_once_how_long_it_takes(self):
+        with self.start("validate", "--threads", 1) as process:
+            first = process.stderr.readline()
+            process.kill()
+        self.assertRegex(first, r"validating all \d+ rows.* processor time")
+
     @unittest.skipUnless(shutil.which("groff"), "needs groff")
     def test_the_man_page_has_every_command_and_no_warning(self):
         done = subprocess.run(["groff", "-man", "-ww", "-Tascii", "-P-cbou"], capture_output=True,
@@ -62,7 +101,7 @@ class Help(Case):
         self.assertIn("--vary KEY=A,B,C", done.stdout)
 
     def test_lists_as_json_have_what_the_text_has(self):
-        for what in self.candidates("list", ""):
+        for what in set(self.candidates("list", "")) - {"runs"}:
             text = " ".join(self.gpusim("list", what).stdout.split())
             entries = json.loads(self.gpusim("list", what, "--json").stdout)[what]
             self.assertGreater(len(entries), 5)
@@ -73,6 +112,34 @@ class Help(Case):
         self.assertEqual([toy["params"][0][field]
                           for field in ("name", "default", "value", "machines")],
                          ["sm.count", "132", "2", ["gpu"]])
+
+    def test_a_word_narrows_a_list(self):
+        def names(what, word):
+            listed = json.loads(self.gpusim("list", what, word, "--json").stdout)[what]
+            return [entry["name"] for entry in listed]
+
+        self.assertEqual(names("workloads", "gemm"), ["gemm"])
+        self.assertEqual(names("workloads", "LLM_"), ["llm_prefill", "llm_decode", "llm_train"])
+        self.assertEqual(names("metrics", "dram__bytes_read.sum"), ["dram_read_bytes"])
+        self.assertEqual(names("params", "colour"), [])
+        self.assertIn("none of the", self.gpusim("list", "params", "colour", status=2).stderr)
+
+    def test_a_workload_has_help(self):
+        page = self.gpusim("help", "gemm").stdout
+        self.assertRegex(page, r"(?s)^Usage: gpusim --config CONFIG gemm.*layout=nt")
+        self.assertNotIn("softmax", page)
+        self.assertEqual(page, self.gpusim("--config", "nothing", "gemm:m=1", "--help").stdout)
+
+    def test_stored_runs_are_listed(self):
+        self.assertIn("no database", self.gpusim("list", "runs", status=2).stderr)
+        results = [self.result(config, "chain", "--db", "my.db") for config in ("toy", "v100")]
+        runs = json.loads(self.gpusim("list", "runs", "--db", "my.db", "--json").stdout)["runs"]
+        for run, result in zip(runs, results, strict=True):
+            self.assertEqual([run[field] for field in ("id", "config", "input", "bound")],
+                             [result[field] for field in ("run_id", "config", "input", "bound")])
+            self.assertAlmostEqual(run["time_us"], result["metrics"]["time_us"])
+        self.assertRegex(self.gpusim("list", "runs", "toy", "--db", "my.db").stdout,
+                         r"\A +1  \S+ +550 ns  chain on toy\n\Z")
 
     def test_candidates(self):
         for line, expected in (
@@ -87,6 +154,9 @@ class Help(Case):
             ("compare h100 a100 --input poi", "pointer_chase :files"),
             ("lab ro", "roofline :files"),
             ("list p", "params policies"),
+            ("list params l", ""),
+            ("--config toy sweep --va", "--vary"),
+            ("help soft", "softmax"),
             ("trace --d", ""),
             ("--threads ", ""),
             ("--db ", ":files"),

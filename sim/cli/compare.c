@@ -77,7 +77,8 @@ static bool check_arguments(struct contest *contest)
             return fail(&call->err, "%s is for configs with --input, and not for stored runs",
                         option_name(for_runs[i]));
     if (options->arguments.count < 2)
-        return fail(&call->err, "expected two or more runs or configs to compare");
+        return fail(&call->err,
+                    "expected two or more runs or configs to compare, with spaces between them");
     bool ok =
         !input || !contest->path || database_check(contest->path, &call->progress, &call->err);
     for (size_t i = 0; ok && i < options->arguments.count; i++) {
@@ -103,15 +104,13 @@ static bool run_config(struct contest *contest, const char *word, int64_t *run)
     const char *name = call->options.values[OPT_INPUT];
     if (!load_config(call, word))
         return false;
-    char cache[PATH_MAX], input[PATH_MAX];
+    char input[PATH_MAX];
     snprintf(input, sizeof input, "%s", name);
     text_clean(input, false);
     const struct capture_request capture = {.sm = FIRST_BLOCKS_SM, .cycles = CAPTURE_CYCLES};
-    const struct request request = {
-        call->performer, .engine = {.threads = call->performer.threads,
-                                    .sampling = options_sampling(&call->options),
-                                    .cache = cache_folder(cache),
-                                    .capture = call->options.values[OPT_REPORT] ? &capture : NULL}};
+    struct request request = {call->performer, invocation_engine(call),
+                              .opened = invocation_warn_of_input};
+    request.engine.capture = call->options.values[OPT_REPORT] ? &capture : NULL;
     const double start = wall_clock_seconds();
     struct result result;
     result_init(&result, &call->config, input);

@@ -36,16 +36,16 @@ bool command_explain(struct invocation *call)
     if (!invocation_prepare(call, CHECK_ONLY_FAULTS) ||
         (database && !database_check(database, &call->progress, &call->err)))
         return false;
-    char cache[PATH_MAX], label[PATH_MAX];
+    char label[PATH_MAX];
     snprintf(label, sizeof label, "%s", options->arguments.items[0]);
     text_clean(label, false);
     struct explanation explanation = {
         .input = options->arguments.items[0],
         .label = label,
-        .request = {call->performer, .engine = {.threads = call->performer.threads,
-                                                .sampling = options_sampling(options),
-                                                .cache = cache_folder(cache)}}};
+        .request = {call->performer, .engine = invocation_engine(call)}};
     bool ok = explain(&explanation, &call->err);
+    if (explanation.opened.trace)
+        invocation_warn_of_input(call, &explanation.opened);
     if (ok) { /* if the runs cannot be stored, they are still shown */
         const bool stored = !database || store(call, &explanation, database);
         ok = show(call, &explanation) && stored;

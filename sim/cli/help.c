@@ -4,7 +4,11 @@
 #include <string.h>
 
 #include "base/bits.h"
+#include "cli/invocation.h"
+#include "cli/list.h"
+#include "cli/mistakes.h"
 #include "report/wrap.h"
+#include "workload/workload.h"
 
 enum { OPTION_COLUMN = 24, COMMAND_COLUMN = 12 };
 
@@ -45,7 +49,8 @@ static void print_overview(FILE *out)
     for (enum verb verb = 0; verb < VERB_COUNT; verb++)
         if (verb != VERB_RUN && verb != VERB_HELP)
             print_labelled(out, verb_rows[verb].name, verb_rows[verb].help, COMMAND_COLUMN);
-    fputs("More: `gpusim help run`, `gpusim help COMMAND`, `man gpusim`, and README.md.\n", out);
+    fputs("More: `gpusim help run`, `gpusim help COMMAND|WORKLOAD`, `man gpusim`, README.md\n",
+          out);
 }
 
 static void print_page(FILE *out, enum verb verb)
@@ -66,20 +71,32 @@ static void print_page(FILE *out, enum verb verb)
     fprintf(out, "\nMore: docs/%s, which is installed under share/doc/gpusim.\n", page->manual);
 }
 
-bool help_print(const struct options *options, FILE *out, struct error *err)
+static bool print_workload(struct invocation *call, const struct workload *workload)
 {
+    printf("Usage: gpusim --config CONFIG %s[:KEY=VALUE,KEY=VALUE...]\n\n", workload->name);
+    call->options.values[OPT_CONFIG] = NULL; /* help is given even if that is wrong */
+    return list_print(stdout, "workloads", workload->name, call);
+}
+
+/* For `gpusim help` and for --help. */
+bool command_help(struct invocation *call)
+{
+    const struct options *options = &call->options;
     enum verb verb = options->verb;
+    const char *topic = options->arguments.count ? options->arguments.items[0] : "";
+    if ((verb == VERB_HELP || !options->verb_given) && workload_named(topic))
+        return print_workload(call, workload_named(topic));
     const bool has_topic = verb == VERB_HELP && options->arguments.count;
-    if (has_topic && !options_find_verb(options->arguments.items[0], &verb, err))
-        return false;
+    if (has_topic && !verb_named(topic, &verb))
+        return mistakes_fail_verb(topic, &call->err);
     if (options->values[OPT_MAN])
-        help_as_man(out);
+        help_as_man(stdout);
     else if (options->verb == VERB_HELP && options->values[OPT_MARKDOWN])
-        help_as_markdown(out);
+        help_as_markdown(stdout);
     else if (has_topic || (options->verb_given && options->values[OPT_HELP]))
-        print_page(out, verb);
+        print_page(stdout, verb);
     else
-        print_overview(out);
+        print_overview(stdout);
     return true;
 }
 

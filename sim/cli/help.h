@@ -30,9 +30,6 @@ extern const struct help_term help_statuses[], help_environment[]; /* each ends 
 /* Gives the option's help, and its name and value in `label`; NULL if the command's omits it. */
 const char *help_of_option(enum verb verb, enum option option, char label[HELP_LABEL]);
 
-/* For `gpusim help` and for --help. */
-bool help_print(const struct options *options, FILE *out, struct error *err);
-
 /* Ends an error about a command's usage with what to type. Returns false. */
 bool help_advise(enum verb verb, struct error *err);
 

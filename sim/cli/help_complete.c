@@ -127,8 +127,9 @@ static void complete_argument(struct completion *c)
 {
     if (c->verb == VERB_HELP) {
         offer_verbs(c);
+        offer_entries(c, catalogue_workloads(NULL, NULL), "", NULL);
     } else if (c->verb == VERB_LIST) {
-        for (size_t i = 0; i < LIST_KINDS; i++)
+        for (size_t i = 0; !c->arguments && i < LIST_KINDS; i++)
             offer(c, list_kinds[i].name, "", "");
     } else if (c->verb == VERB_LAB) {
         offer_entries(c, catalogue_labs(NULL, NULL), "", NULL);
@@ -140,7 +141,7 @@ static void complete_argument(struct completion *c)
         complete_setting(c);
     } else if (c->verb == VERB_COMPARE) {
         complete_config(c);
-    } else if (strstr(help_pages[c->verb].usage[0], "INPUT")) {
+    } else if (bit(c->verb) & TAKING_INPUTS) {
         complete_input(c);
     } else if (c->verb != VERB_REPORT) {
         offer_files(c);
@@ -164,17 +165,16 @@ static void offer_options(const struct completion *c)
 /* Whether the word is an option that has a value, in itself or in the next word. */
 static bool has_value(const char *word, enum option *option)
 {
-    struct error ignored;
     char name[HELP_LABEL];
     snprintf(name, sizeof name, "%.*s", (int)strcspn(word, "="), word);
-    return *word == '-' && options_find(name, option, &ignored) && option_rows[*option].value;
+    return *word == '-' && option_named(name, option) && option_rows[*option].value;
 }
 
 void help_complete(char *const *words, size_t count, FILE *out)
 {
     const char *word = count ? words[count - 1] : "";
     struct completion c = {.out = out, .word = word, .part = word, .verb = VERB_RUN};
-    struct error ignored;
+    bool has_verb = false;
     enum option option;
     enum verb verb;
     for (size_t i = 0; i + 1 < count; i++) {
@@ -182,14 +182,18 @@ void help_complete(char *const *words, size_t count, FILE *out)
             offer_files(&c);
             return;
         }
-        if (has_value(words[i], &option) && !strchr(words[i], '=') && ++i + 1 == count) {
+        if (has_value(words[i], &option) && !strchr(words[i], '=')) {
+            if (++i + 1 < count)
+                continue;
             complete_value(&c, option);
             return;
         }
-        if (i == 0 && options_find_verb(words[i], &verb, &ignored))
+        if (!has_verb && !c.arguments && verb_named(words[i], &verb)) {
             c.verb = verb;
-        else
+            has_verb = true;
+        } else {
             c.arguments += *words[i] != '-';
+        }
     }
     if (has_value(word, &option) && strchr(word, '=')) {
         c.part = strchr(word, '=') + 1;

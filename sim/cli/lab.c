@@ -2,7 +2,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "base/team.h"
 #include "base/text.h"
 #include "cli/files.h"
 #include "cli/help.h"
@@ -134,14 +133,9 @@ static bool run_lab(struct session *s, struct error *err)
     struct invocation *call = s->call;
     const bool is_json = call->options.values[OPT_JSON] != NULL;
     const double start = wall_clock_seconds();
-    uint64_t threads = host_threads();
-    if (!options_number(&call->options, OPT_THREADS, MAX_THREADS, &threads, err) ||
-        !prepare(s, err))
+    if (!invocation_set_performer(call, CHECK_NEVER) || !prepare(s, err))
         return false;
-    char cache[PATH_MAX];
-    const struct engine_options engine = {.threads = (unsigned)threads,
-                                          .sampling = options_sampling(&call->options),
-                                          .cache = cache_folder(cache)};
+    const struct engine_options engine = invocation_engine(call);
     bool ok = experiments_run(s->lab.experiments.items, s->lab.experiments.count, &engine,
                               &call->progress, err);
     terminal_clear(&call->terminal);
@@ -160,7 +154,7 @@ bool command_lab(struct invocation *call)
     const char *const *given = call->options.values;
     struct error *err = &call->err;
     if (!call->options.arguments.count) {
-        if (list_print(stderr, "labs", call))
+        if (list_print(stderr, "labs", NULL, call))
             error_set(err, ST_BAD_INPUT, "name one of those labs, or a folder of your own");
         return help_advise(VERB_LAB, err);
     }

@@ -6,70 +6,47 @@
 #include <string.h>
 
 #include "base/bits.h"
-#include "base/file.h"
-#include "base/text.h"
 #include "cli/help.h"
-#include "workload/workload.h"
+#include "cli/mistakes.h"
 
-enum { NEAR_MISS = 2 }; /* the most wrong letters for which a name is suggested */
-
-bool options_find(const char *name, enum option *option, struct error *err)
+bool option_named(const char *name, enum option *option)
 {
-    struct nearest nearest = {.word = name};
     for (*option = 0; *option < OPT_COUNT; ++*option) {
         const struct option_row *row = &option_rows[*option];
         if (strcmp(name, row->name) == 0 || (row->alias && strcmp(name, row->alias) == 0))
             return true;
-        nearest_offer(&nearest, row->name);
     }
-    if (nearest.distance <= NEAR_MISS)
-        return fail(err, "unknown option %s; did you mean %s?", name, nearest.best);
-    return fail(err, "unknown option %s; `gpusim help COMMAND` shows a command's options", name);
+    return false;
 }
 
-bool options_find_verb(const char *name, enum verb *verb, struct error *err)
+bool verb_named(const char *name, enum verb *verb)
 {
-    struct nearest nearest = {.word = name};
-    for (*verb = 0; *verb < VERB_COUNT; ++*verb) {
+    for (*verb = 0; *verb < VERB_COUNT; ++*verb)
         if (strcmp(name, verb_rows[*verb].name) == 0)
             return true;
-        nearest_offer(&nearest, verb_rows[*verb].name);
-    }
-    if (nearest.distance <= NEAR_MISS && nearest.distance < strlen(name))
-        return fail(err, "unknown command '%s'; did you mean `gpusim %s`?", name, nearest.best);
-    return fail(err, "unknown command '%s'; `gpusim --help` lists them", name);
+    return false;
 }
 
-/* A first word that is no command may be a run's input, unless it is more like a command. */
-static bool check_first_word(const char *word, struct error *err)
+/* `--report --json` has forgotten a name. Only flags for other programs may look like ours. */
+static bool is_value(const char *word, enum option of)
 {
-    if (word[strspn(word, "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ")] ||
-        file_exists(word) || folder_exists(word))
-        return true;
-    struct nearest nearest = {.word = word};
-    for (const struct workload *const *workload = workloads; *workload; workload++)
-        nearest_offer(&nearest, (*workload)->name);
-    const char *workload = nearest.best;
-    for (enum verb verb = 0; verb < VERB_COUNT; verb++)
-        nearest_offer(&nearest, verb_rows[verb].name);
-    enum verb verb;
-    return (nearest.best == workload && nearest.distance <= NEAR_MISS) ||
-           options_find_verb(word, &verb, err);
+    enum option other;
+    return word && (of == OPT_NVCC || of == OPT_SBATCH || !option_named(word, &other));
 }
 
 /* Takes the option at argv[*at], with its value after an equals sign or in the next word. */
-static bool take_option(struct options *options, int argc, char **argv, int *at, struct error *err)
+static bool take_option(struct options *options, char **argv, int *at, struct error *err)
 {
     char name[64];
     const char *word = argv[*at], *equals = strchr(word, '=');
     snprintf(name, sizeof name, "%.*s", (int)strcspn(word, "="), word);
     enum option option;
-    if (!options_find(name, &option, err))
-        return false;
+    if (!option_named(name, &option))
+        return mistakes_fail_option(options, name, err);
     const char *wanted = option_rows[option].value;
     if (!wanted && equals)
         return fail(err, "%s takes no value", name);
-    if (wanted && !equals && *at + 1 == argc)
+    if (wanted && !equals && !is_value(argv[*at + 1], option))
         return fail(err, "%s needs a value: %s %s", name, name, wanted);
     const char *value = !wanted ? "" : equals ? equals + 1 : argv[++*at];
     options->values[option] = value;
@@ -77,31 +54,19 @@ static bool take_option(struct options *options, int argc, char **argv, int *at,
         return fail_memory(err);
     if (option == OPT_PLUGIN)
         return array_push(&options->plugins, value) || fail_memory(err);
-    if (option == OPT_RUN)
-        return array_push(&options->runs, value) || fail_memory(err);
     return option != OPT_SET || array_push(&options->overrides, value) || fail_memory(err);
 }
 
 static bool take_word(struct options *options, const char *word, struct error *err)
 {
-    for (enum verb verb = 0; !options->verb_given && !options->arguments.count && verb < VERB_COUNT;
-         verb++) {
-        if (strcmp(word, verb_rows[verb].name) == 0) {
-            options->verb = verb;
-            options->verb_given = true;
-            return true;
-        }
+    enum verb verb;
+    if (!options->verb_given && !options->arguments.count && verb_named(word, &verb)) {
+        options->verb = verb;
+        options->verb_given = true;
+        return true;
     }
-    if (word == options->typed[0] && !check_first_word(word, err))
-        return false;
-    if (options->arguments.count && !options->verb_given)
-        return fail(err,
-                    "expected one input, found '%s' and '%s'; `gpusim --help` lists the commands",
-                    options->arguments.items[0], word);
-    if (options->arguments.count &&
-        !(bit(options->verb) & (DB | EXEC | TRACE | MEASURE | COMPARE | SWEEP)))
-        return fail(err, "expected one argument, found '%s' and '%s'", options->arguments.items[0],
-                    word);
+    if (word == options->typed[0] && mistakes_is_like_verb(word))
+        return mistakes_fail_verb(word, err);
     return array_push(&options->arguments, word) || fail_memory(err);
 }
 
@@ -115,11 +80,9 @@ static bool check_options(const struct options *options, struct error *err)
         {OPT_HANDOUT, OPT_ANSWERS},    {OPT_COPY, OPT_ANSWERS},      {OPT_SLURM, OPT_NO_DB},
         {OPT_JSON, OPT_MARKDOWN},      {OPT_MAN, OPT_MARKDOWN}};
     const char *const *given = options->values;
-    const struct verb_row *verb = &verb_rows[options->verb];
     for (enum option option = 0; option < OPT_COUNT; option++)
         if (given[option] && !(option_rows[option].verbs & bit(options->verb)))
-            return fail(err, "`gpusim %s` does not take %s; see `gpusim help %s`", verb->name,
-                        option_rows[option].name, verb->name);
+            return mistakes_fail_misplaced(options, option, err);
     for (size_t i = 0; i < COUNT_OF(rivals); i++)
         if (given[rivals[i][0]] && given[rivals[i][1]])
             return fail(err, "choose one of %s and %s", option_rows[rivals[i][0]].name,
@@ -127,17 +90,22 @@ static bool check_options(const struct options *options, struct error *err)
     for (enum option option = OPT_SLURM; option <= OPT_SLURM_TASK; option++)
         if (given[option] && !given[OPT_SLURM])
             return fail(err, "%s needs --slurm", option_rows[option].name);
+    return true;
+}
 
-    const char *missing =
-        !options->arguments.count &&
-                !(bit(options->verb) & (VALIDATE | REPORT | SWEEP | HELP | LAB))
-            ? (options->verb == VERB_RUN ? "an input" : "an argument")
-        : (bit(options->verb) & (RUN | EXEC | MEASURE | EXPLAIN)) && !given[OPT_CONFIG] ? "--config"
-        : options->verb == VERB_TRACE && !given[OPT_OUTPUT]                             ? "-o"
-                                                                                        : NULL;
-    if (!missing)
+static bool check_nothing_is_missing(const struct options *options, struct error *err)
+{
+    const char *needs = verb_rows[options->verb].needs;
+    if (needs && !options->arguments.count)
+        error_set(err, ST_BAD_INPUT, "%s is missing", needs);
+    else if ((bit(options->verb) & (RUN | EXEC | MEASURE | EXPLAIN)) &&
+             !options->values[OPT_CONFIG])
+        error_set(err, ST_BAD_INPUT,
+                  "--config is missing; `gpusim list configs` shows the presets");
+    else if (options->verb == VERB_TRACE && !options->values[OPT_OUTPUT])
+        error_set(err, ST_BAD_INPUT, "-o is missing");
+    else
         return true;
-    error_set(err, ST_BAD_INPUT, "%s is missing", missing);
     return help_advise(options->verb, err);
 }
 
@@ -151,11 +119,13 @@ bool options_parse(struct options *options, int argc, char **argv, struct error 
         const char *word = argv[at];
         if (!only_words && strcmp(word, "--") == 0)
             only_words = true;
-        else if (!(!only_words && word[0] == '-' ? take_option(options, argc, argv, &at, err)
+        else if (!(!only_words && word[0] == '-' ? take_option(options, argv, &at, err)
                                                  : take_word(options, word, err)))
             return false;
     }
-    return options->values[OPT_HELP] || options->values[OPT_VERSION] || check_options(options, err);
+    return options->values[OPT_HELP] || options->values[OPT_VERSION] ||
+           (mistakes_check_program(options, err) && check_options(options, err) &&
+            mistakes_check_words(options, err) && check_nothing_is_missing(options, err));
 }
 
 enum sampling options_sampling(const struct options *options)
@@ -171,24 +141,11 @@ const char *options_database(const struct options *options)
     return given[OPT_NO_DB] ? NULL : given[OPT_DB] ? given[OPT_DB] : "gpusim.db";
 }
 
-const char *cache_folder(char room[PATH_MAX])
-{
-    const char *own = getenv("GPUSIM_CACHE"), *shared = getenv("XDG_CACHE_HOME");
-    const char *home = getenv("HOME");
-    if (own)
-        return *own ? own : NULL;
-    if (shared && *shared == '/')
-        return snprintf(room, PATH_MAX, "%s/gpusim", shared) < PATH_MAX ? room : NULL;
-    return home && *home && snprintf(room, PATH_MAX, "%s/.cache/gpusim", home) < PATH_MAX ? room
-                                                                                          : NULL;
-}
-
 void options_free(struct options *options)
 {
     free(options->arguments.items);
     free(options->overrides.items);
     free(options->plugins.items);
-    free(options->runs.items);
     free(options->every.items);
 }
 

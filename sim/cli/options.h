@@ -9,20 +9,21 @@
 #include "base/array.h"
 #include "gpu/gpu.h"
 
+/* In the order of the help, with what newcomers want first. */
 enum verb {
     VERB_RUN,
     VERB_EXEC,
+    VERB_LIST,
+    VERB_COMPARE,
+    VERB_SWEEP,
+    VERB_EXPLAIN,
+    VERB_REPORT,
+    VERB_LAB,
     VERB_TRACE,
     VERB_INFO,
-    VERB_LIST,
     VERB_VALIDATE,
     VERB_MEASURE,
-    VERB_REPORT,
     VERB_DB,
-    VERB_COMPARE,
-    VERB_EXPLAIN,
-    VERB_LAB,
-    VERB_SWEEP,
     VERB_HELP,
     VERB_COUNT
 };
@@ -102,8 +103,7 @@ struct options {
     const char *values[OPT_COUNT];    /* the last given; "" for a flag; NULL if absent */
     ARRAY(const char *) overrides;    /* every --set */
     ARRAY(const char *) plugins;      /* every --plugin */
-    ARRAY(const char *) runs;         /* every --run */
-    ARRAY(struct given_option) every; /* option, in order */
+    ARRAY(struct given_option) every; /* all the options, in order */
 };
 
 /* Free the options whether or not this succeeds. */
@@ -117,13 +117,10 @@ bool options_number(const struct options *options, enum option option, uint64_t 
 enum sampling options_sampling(const struct options *options);
 const char *options_database(const struct options *options); /* NULL under --no-db */
 
-/* The folder of kernel times, by the environment. NULL if there is to be none. */
-const char *cache_folder(char room[PATH_MAX]);
-
 const char *option_name(enum option option);
 
-/* These suggest a name that is close, if there is no such one. */
-bool options_find(const char *name, enum option *option, struct error *err);
-bool options_find_verb(const char *name, enum verb *verb, struct error *err);
+/* False if there is none of that name. */
+bool option_named(const char *name, enum option *option);
+bool verb_named(const char *name, enum verb *verb);
 
 #endif

@@ -8,23 +8,27 @@
 enum {
     RUN = 1 << VERB_RUN,
     EXEC = 1 << VERB_EXEC,
+    LIST = 1 << VERB_LIST,
+    COMPARE = 1 << VERB_COMPARE,
+    SWEEP = 1 << VERB_SWEEP,
+    EXPLAIN = 1 << VERB_EXPLAIN,
+    REPORT = 1 << VERB_REPORT,
+    LAB = 1 << VERB_LAB,
     TRACE = 1 << VERB_TRACE,
     INFO = 1 << VERB_INFO,
-    LIST = 1 << VERB_LIST,
     VALIDATE = 1 << VERB_VALIDATE,
     MEASURE = 1 << VERB_MEASURE,
-    REPORT = 1 << VERB_REPORT,
     DB = 1 << VERB_DB,
-    COMPARE = 1 << VERB_COMPARE,
-    EXPLAIN = 1 << VERB_EXPLAIN,
-    LAB = 1 << VERB_LAB,
-    SWEEP = 1 << VERB_SWEEP,
     HELP = 1 << VERB_HELP,
+    TAKING_INPUTS = RUN | SWEEP | EXPLAIN | TRACE | INFO | MEASURE,
     ANY = (1 << VERB_COUNT) - 1
 };
 
 struct verb_row {
-    const char *name, *help;
+    const char *name;
+    const char *needs; /* what its first argument is; NULL if it may have none */
+    size_t most_arguments;
+    const char *help;
 };
 
 struct option_row {

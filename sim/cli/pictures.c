@@ -1,12 +1,9 @@
 #include "cli/pictures.h"
 
-#include <errno.h>
 #include <inttypes.h>
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/stat.h>
-#include <unistd.h>
 
 #include "base/text.h"
 #include "report/html.h"
@@ -67,63 +64,6 @@ bool options_capture(const struct options *options, const struct config *config,
     return true;
 }
 
-/* By their folders and names if they do not exist yet. A terminal or a pipe can be shared. */
-static bool is_same_file(const char *a, const char *b)
-{
-    struct stat first, second;
-    char a_folder[PATH_MAX], b_folder[PATH_MAX];
-    if (stat(a, &first) == 0)
-        return S_ISREG(first.st_mode) && stat(b, &second) == 0 && first.st_dev == second.st_dev &&
-               first.st_ino == second.st_ino;
-    return strcmp(path_tail(a), path_tail(b)) == 0 && path_beside(a, ".", a_folder) &&
-           path_beside(b, ".", b_folder) && stat(a_folder, &first) == 0 &&
-           stat(b_folder, &second) == 0 && first.st_dev == second.st_dev &&
-           first.st_ino == second.st_ino;
-}
-
-/* A word of the command may name a file, or have a key that does, as model=config.json does. */
-static bool names_file(const char *word, const char *path)
-{
-    bool found = word && file_exists(word) && is_same_file(path, word);
-    for (const char *at = word; at && !found && (at = strchr(at, '=')); at++) {
-        char value[PATH_MAX], inside[PATH_MAX + 16];
-        snprintf(value, sizeof value, "%.*s", (int)strcspn(at + 1, ","), at + 1);
-        snprintf(inside, sizeof inside, "%s/config.json", value);
-        found = file_exists(path) && (is_same_file(path, value) || is_same_file(path, inside));
-    }
-    return found;
-}
-
-/* Configs, launch files and plug-ins name further files, known here only by their kinds. */
-static bool is_kind_of_input(const char *path)
-{
-    static const char *const suffixes[] = {".yaml", ".yml", ".cu", ".cuh", ".ptx",
-                                           ".npy",  ".db",  ".c",  ".h",   ".so"};
-    const char *suffix = strrchr(path_tail(path), '.');
-    for (size_t i = 0; suffix && i < COUNT_OF(suffixes); i++)
-        if (strcmp(suffix, suffixes[i]) == 0)
-            return file_exists(path);
-    return input_is_file(path);
-}
-
-bool invocation_open_output(struct invocation *call, const char *path, struct output *output)
-{
-    const struct options *options = &call->options;
-    const char *database = options_database(options);
-    if (!*path)
-        return fail(&call->err, "an output file's name is empty");
-    if (database && is_same_file(path, database))
-        return fail(&call->err, "%s is the database; write somewhere else", path);
-    bool is_input = names_file(options->values[OPT_CONFIG], path) ||
-                    names_file(options->values[OPT_INPUT], path) || is_kind_of_input(path);
-    for (size_t i = 0; i < options->arguments.count; i++)
-        is_input |= names_file(options->arguments.items[i], path);
-    for (size_t i = 0; i < options->plugins.count; i++)
-        is_input |= names_file(options->plugins.items[i], path);
-    return is_input ? fail(&call->err, "%s is an input to gpusim; write somewhere else", path)
-                    : output_open(output, path, &call->err);
-}
-
 bool pictures_open(struct pictures *pictures, struct invocation *call, const char *page_path)
 {
     const char *timeline_path = call->options.values[OPT_TIMELINE];
@@ -133,26 +73,6 @@ bool pictures_open(struct pictures *pictures, struct invocation *call, const cha
         return fail(&call->err, "the report and the timeline would both be %s", page_path);
     return (!page_path || invocation_open_output(call, page_path, &pictures->page)) &&
            (!timeline_path || invocation_open_output(call, timeline_path, &pictures->timeline));
-}
-
-static FILE *stream_of(const struct output *output, struct error *err)
-{
-    const int fd = dup(output->fd);
-    FILE *stream = fd >= 0 ? fdopen(fd, "w") : NULL;
-    if (!stream)
-        (void)fail_host(err, "cannot write %s: %s", output->path, strerror(errno));
-    if (!stream && fd >= 0)
-        close(fd);
-    return stream;
-}
-
-static bool finish(struct output *output, FILE *stream, bool ok, struct error *err)
-{
-    bool is_written = !ferror(stream);
-    is_written &= fclose(stream) == 0;
-    return ok &&
-           (is_written || fail_host(err, "cannot write %s: %s", output->path, strerror(errno))) &&
-           output_commit(output, err);
 }
 
 bool pictures_write(struct pictures *pictures, struct invocation *call, struct database *db,
@@ -168,12 +88,12 @@ bool pictures_write(struct pictures *pictures, struct invocation *call, struct d
     if (pictures->watches && (fputc('\n', out), !report_watch(out, db, runs[0], style)))
         return false;
     if (pictures->timeline_path &&
-        !((out = stream_of(&pictures->timeline, err)) &&
-          finish(&pictures->timeline, out, report_timeline(out, db, runs[0]), err)))
+        !((out = writing_begin(&pictures->timeline, err)) &&
+          writing_end(&pictures->timeline, out, report_timeline(out, db, runs[0]), err)))
         return false;
     return !pictures->page_path ||
-           ((out = stream_of(&pictures->page, err)) &&
-            finish(&pictures->page, out, report_html(out, db, runs, count, explanation), err));
+           ((out = writing_begin(&pictures->page, err)) &&
+            writing_end(&pictures->page, out, report_html(out, db, runs, count, explanation), err));
 }
 
 void pictures_close(struct pictures *pictures)

@@ -2,8 +2,7 @@
 #ifndef GPUSIM_CLI_PICTURES_H
 #define GPUSIM_CLI_PICTURES_H
 
-#include "base/file.h"
-#include "cli/invocation.h"
+#include "cli/files.h"
 #include "report/report.h"
 #include "store/database.h"
 
@@ -29,9 +28,6 @@ bool pictures_write(struct pictures *pictures, struct invocation *call, struct d
                     const int64_t *runs, size_t count, const char *explanation);
 
 void pictures_close(struct pictures *pictures);
-
-/* Refuses a path that the command reads. */
-bool invocation_open_output(struct invocation *call, const char *path, struct output *output);
 
 /* Stores a run at `stored->path`, if that is not NULL, and gives its summary and pictures. */
 bool invocation_show(struct invocation *call, struct pictures *pictures,

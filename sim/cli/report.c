@@ -25,8 +25,9 @@ static bool add_runs(struct database *db, const char *ids, run_list *runs)
 static bool find_runs(struct database *db, const struct options *options, run_list *runs)
 {
     int64_t latest;
-    for (size_t i = 0; i < options->runs.count; i++)
-        if (!add_runs(db, options->runs.items[i], runs))
+    for (size_t i = 0; i < options->every.count; i++)
+        if (options->every.items[i].option == OPT_RUN &&
+            !add_runs(db, options->every.items[i].value, runs))
             return false;
     if (runs->count > 1 && (options->values[OPT_TIMELINE] || options->values[OPT_WATCH]))
         return fail(db->err, "--timeline and --watch show one run, but --run names %zu",

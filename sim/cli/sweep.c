@@ -7,8 +7,8 @@
 
 #include "base/text.h"
 #include "cli/files.h"
-#include "cli/pictures.h"
 #include "cli/slurm.h"
+#include "store/database.h"
 
 /* Every value that the option was given. The arena holds the list. */
 static bool gather(const struct options *options, enum option option, struct arena *arena,
@@ -29,21 +29,17 @@ static bool write_output(struct invocation *call, enum option option, const stru
     if (!path)
         return true;
     struct error *err = &call->err;
-    struct pictures file;
-    bool ok = pictures_open(&file, call, path);
+    struct output file = {.fd = -1};
+    bool ok = invocation_open_output(call, path, &file);
     if (ok && sweep) {
-        char *text = NULL;
-        size_t size = 0;
-        FILE *out = open_memstream(&text, &size);
+        FILE *out = writing_begin(&file, err);
         if (out && option == OPT_CSV)
             sweep_csv(out, sweep);
         else if (out)
             ok = sweep_html(out, sweep, err);
-        ok = ((out && fclose(out) == 0) || fail_memory(err)) && ok &&
-             file_write(file.page.fd, text, size, path, err) && output_commit(&file.page, err);
-        free(text);
+        ok = out && writing_end(&file, out, ok, err);
     }
-    pictures_close(&file);
+    output_close(&file);
     return ok;
 }
 
@@ -58,7 +54,7 @@ static bool write_outputs(struct invocation *call, const struct sweep *sweep)
 {
     const char *const *given = call->options.values;
     char folder[PATH_MAX];
-    if (given[OPT_CSV] && given[OPT_REPORT] && strcmp(given[OPT_CSV], given[OPT_REPORT]) == 0)
+    if (given[OPT_CSV] && given[OPT_REPORT] && is_same_file(given[OPT_CSV], given[OPT_REPORT]))
         return fail(&call->err, "the table and the report would both be %s", given[OPT_CSV]);
     if (given[OPT_OUTPUT]) {
         snprintf(folder, sizeof folder, "%s", given[OPT_OUTPUT]);
@@ -111,6 +107,7 @@ static bool run_here(struct invocation *call, struct sweep *sweep)
         return false;
     terminal_clear(&call->terminal);
     sweep_warn(stderr, sweep);
+    call->terminal.logs_progress = true;
     if (!call->options.values[OPT_DRY_RUN] &&
         !(write_outputs(call, NULL) && sweep_record(sweep, database, progress, err) &&
           sweep_run(sweep, NULL, database, progress, err)))
@@ -123,13 +120,10 @@ bool command_sweep(struct invocation *call)
     const struct options *options = &call->options;
     if (!invocation_set_performer(call, CHECK_IF_QUICK))
         return false;
-    char cache[PATH_MAX];
     struct sweep_request request = {
         .arguments = {options->arguments.items, options->arguments.count},
         .changes = {options->overrides.items, options->overrides.count},
-        .engine = {.threads = call->performer.threads,
-                   .sampling = options_sampling(options),
-                   .cache = cache_folder(cache)},
+        .engine = invocation_engine(call),
         .check = call->performer.mode,
         .instruction_limit = call->performer.instruction_limit,
         .plugins = &call->plugins};

@@ -17,31 +17,56 @@ static void catch_signal(int number)
     caught_signal = number;
 }
 
+enum { MINUTE = 60, HOUR = 3600 };
+
+static void print_progress(const struct terminal *terminal, double share, double now)
+{
+    const double spent = now - terminal->activity_start;
+    const bool foresees = !terminal->is_uneven && share > 0.01 && share < 1;
+    const double seconds = foresees ? spent * (1 / share - 1) : spent;
+    fprintf(stderr, "%s %.0f%%", terminal->activity, 100 * share);
+    if (spent <= 1)
+        return;
+    fputs(foresees ? ", about " : " after ", stderr);
+    if (seconds < 2 * MINUTE)
+        fprintf(stderr, "%.0f s", seconds);
+    else if (seconds < 2 * HOUR)
+        fprintf(stderr, "%.0f min", seconds / MINUTE);
+    else
+        fprintf(stderr, "%.1f h", seconds / HOUR);
+    fputs(foresees ? " left" : "", stderr);
+}
+
 static bool report(void *context, const char *activity, double share)
 {
     const double interval = 0.1;
     struct terminal *terminal = context;
-    double now = terminal->shows_progress ? wall_clock_seconds() : 0;
+    const double now =
+        terminal->shows_progress || terminal->logs_progress ? wall_clock_seconds() : 0;
     if (activity != terminal->activity) {
         terminal->activity = activity;
         terminal->activity_start = now;
     }
     if (terminal->shows_progress && now >= terminal->next_update) {
-        fprintf(stderr, "\r\033[K%s %.0f%%", activity, 100 * share);
-        if (share > 0.01 && share < 1 && now - terminal->activity_start > 1)
-            fprintf(stderr, ", about %.0f s left",
-                    (now - terminal->activity_start) * (1 / share - 1));
+        fputs("\r\033[K", stderr);
+        print_progress(terminal, share, now);
         terminal->line_in_use = true;
         terminal->next_update = now + interval;
+    } else if (!terminal->shows_progress && now >= terminal->next_log) {
+        fputs("gpusim: ", stderr);
+        print_progress(terminal, share, now);
+        fputc('\n', stderr);
+        terminal->next_log = now + MINUTE;
     }
     return !caught_signal;
 }
 
 struct progress terminal_start(struct terminal *terminal)
 {
-    const double quiet_seconds = 0.5;
+    const double quiet_seconds = 0.5, now = wall_clock_seconds();
     *terminal = (struct terminal){.shows_progress = isatty(STDERR_FILENO),
-                                  .next_update = wall_clock_seconds() + quiet_seconds};
+                                  .next_update = now + quiet_seconds,
+                                  .next_log = now + MINUTE};
     /* A second signal finds the default action back in place, and ends us at once. */
     static const int stops[] = {SIGINT, SIGTERM, SIGHUP};
     struct sigaction action = {.sa_handler = catch_signal, .sa_flags = (int)SA_RESETHAND}, before;

@@ -6,15 +6,16 @@
 
 struct terminal {
     bool shows_progress, line_in_use;
-    double next_update, activity_start;
+    bool logs_progress; /* with no terminal, a line each minute */
+    bool is_uneven;     /* so that the time left cannot be told */
+    double next_update, next_log, activity_start;
     const char *activity;
 };
 
 /* Catches the signals that ask us to stop. The result reports to `terminal`. */
 struct progress terminal_start(struct terminal *terminal);
 
-/* From now on, a crash says that a plug-in is loaded. A Slurm task's log would otherwise be empty.
- */
+/* From now on, a crash says that a plug-in is loaded, or a Slurm task's log would be empty. */
 void terminal_suspect_plugins(void);
 
 /* Erases the progress line. Call it before printing anything else. */

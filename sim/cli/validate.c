@@ -3,9 +3,7 @@
 #include <string.h>
 #include <strings.h>
 
-#include "base/file.h"
-#include "base/team.h"
-#include "cli/invocation.h"
+#include "cli/files.h"
 #include "study/validate.h"
 
 static bool read_bound(const char *text, double *bound, struct error *err)
@@ -39,17 +37,26 @@ static bool open_plot(struct output *plot, const char *path, struct error *err)
     return output_open(plot, path, err);
 }
 
-static bool write_plot(struct output *plot, const struct validation *validation, struct error *err)
+static bool draw(struct output *plot, const struct validation *validation, struct error *err)
 {
-    char *text = NULL;
-    size_t size = 0;
-    FILE *out = open_memstream(&text, &size);
+    FILE *out = writing_begin(plot, err);
     if (out)
         validation_plot(out, validation);
-    const bool ok = ((out && fclose(out) == 0) || fail_memory(err)) &&
-                    file_write(plot->fd, text, size, plot->path, err) && output_commit(plot, err);
-    free(text);
-    return ok;
+    return out && writing_end(plot, out, true, err);
+}
+
+/* The longest rows go first, so the share that is done says little of the time left. */
+static void announce(struct invocation *call, const struct validation *validation)
+{
+    const char *const *given = call->options.values;
+    call->terminal.logs_progress = call->terminal.is_uneven = true;
+    if (!call->options.arguments.count && !given[OPT_SUITE] && !given[OPT_CONFIG] &&
+        !given[OPT_MATCH])
+        fprintf(
+            stderr,
+            "gpusim: validating all %zu rows, longest first: over an hour of processor time.\n"
+            "  --suite, --config and --match choose fewer. Ctrl-C shows those that have ended.\n",
+            validation->trials.count);
 }
 
 bool command_validate(struct invocation *call)
@@ -60,27 +67,25 @@ bool command_validate(struct invocation *call)
     const struct selection selection = {given[OPT_SUITE], given[OPT_CONFIG], given[OPT_MATCH]};
     struct validation validation = {0};
     struct output plot = {.fd = -1};
-    uint64_t threads = host_threads();
     double bound = 0;
-    bool ok = options_number(options, OPT_THREADS, MAX_THREADS, &threads, err) &&
+    bool ok = invocation_set_performer(call, CHECK_NEVER) &&
               read_bound(given[OPT_MAX_ERROR], &bound, err) &&
               read_cases(&validation, options, err) &&
               validation_select(&validation, selection, err) &&
               (!given[OPT_PLOT] || open_plot(&plot, given[OPT_PLOT], err));
+    if (ok)
+        announce(call, &validation);
 
-    char cache[PATH_MAX];
     const struct trial_options how = {options->overrides.items, options->overrides.count,
-                                      .engine = {.threads = (unsigned)threads,
-                                                 .sampling = options_sampling(options),
-                                                 .cache = cache_folder(cache)},
-                                      .progress = call->progress, .plugins = &call->plugins};
+                                      .engine = invocation_engine(call), .progress = call->progress,
+                                      .plugins = &call->plugins};
     ok = ok && validation_run(&validation, &how, err) &&
          validation_sum_up(&validation, validation.unfinished ? 0 : bound, err);
     terminal_clear(&call->terminal);
     ok = ok &&
          (given[OPT_JSON] ? validation_json(stdout, &validation, err)
                           : validation_print(stdout, &validation, given[OPT_ALL] != NULL, err)) &&
-         (!given[OPT_PLOT] || validation.unfinished || write_plot(&plot, &validation, err)) &&
+         (!given[OPT_PLOT] || validation.unfinished || draw(&plot, &validation, err)) &&
          validation_passes(&validation, err);
     output_close(&plot);
     validation_free(&validation);
