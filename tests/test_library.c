@@ -1,10 +1,14 @@
 /* libgpusim through its public header. test_package.py uses it from outside the tree. */
 #include <gpusim.h>
+#include <locale.h>
 #include <math.h>
+#include <sched.h>
+#include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <unistd.h>
 
+#include "base/team.h"
 #include "support/support.h"
 
 #define TRACE "test_library.bin"
@@ -214,6 +218,31 @@ static void a_run_can_be_stopped(void **state)
     assert_null(result);
 }
 
+static void note_locale(void *context, unsigned thread)
+{
+    _Atomic(locale_t) *seen = context;
+    if (thread)
+        *seen = uselocale((locale_t)0);
+    while (!*seen)
+        sched_yield();
+}
+
+/* The library runs in the C locale, as its caller's may write 1.5 as 1,5. So must its threads. */
+static void host_threads_take_the_librarys_locale(void **state)
+{
+    (void)state;
+    const locale_t plain = newlocale(LC_ALL_MASK, "C", (locale_t)0), callers = uselocale(plain);
+    _Atomic(locale_t) seen = (locale_t)0;
+    struct error err;
+    struct team *team = team_create(2, note_locale, &seen, &err);
+    assert_non_null(team);
+    team_run(team);
+    team_destroy(team);
+    uselocale(callers);
+    assert_true(seen == plain);
+    freelocale(plain);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -226,6 +255,7 @@ int main(void)
         cmocka_unit_test_setup_teardown(
             a_rebuilt_plugin_loads_while_another_simulator_has_the_old_one, begin, end),
         cmocka_unit_test_setup_teardown(a_run_can_be_stopped, begin, end),
+        cmocka_unit_test(host_threads_take_the_librarys_locale),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

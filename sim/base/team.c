@@ -1,5 +1,6 @@
 #include "base/team.h"
 
+#include <locale.h>
 #include <pthread.h>
 #include <sched.h>
 #include <stdatomic.h>
@@ -28,6 +29,7 @@ struct team {
     pthread_cond_t bell;
     team_work *work;
     void *context;
+    locale_t locale; /* its creator's, so that every thread reads 1.5 alike */
     unsigned size;
     struct member members[MAX_THREADS];
 };
@@ -68,6 +70,7 @@ static void *member_main(void *argument)
     const struct member *member = argument;
     struct team *team = member->team;
     unsigned last_round = 0, tries = 0;
+    uselocale(team->locale);
     while (!team->closing) {
         unsigned door = team->door;
         if (is_new_round(door, last_round) &&
@@ -97,6 +100,7 @@ struct team *team_create(unsigned threads, team_work *work, void *context, struc
     pthread_cond_init(&team->bell, NULL);
     team->work = work;
     team->context = context;
+    team->locale = uselocale((locale_t)0);
     for (team->size = 1; team->size < threads; team->size++) {
         struct member *member = &team->members[team->size];
         *member = (struct member){.team = team, .index = team->size};
