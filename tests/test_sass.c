@@ -26,7 +26,7 @@ static void wide_operands_cover_all_their_registers(void **state)
 {
     (void)state;
     static const struct reading readings[] = {
-        {"1 R4 DFMA 3 R6 R255 R8 0", "DFMA R4:5, R6:7, RZ, R8:9"},
+        {"1 R4 DFMA 3 R6 R255 R8 0", "DFMA R4:5, R6:7, const, R8:9"},
         {"0 DSETP.GT.AND 2 R6 R8 0", "DSETP.GT.AND P0, R6:7, R8:9"},
         {"1 R2 IMAD.WIDE 3 R0 R1 R8 0", "IMAD.WIDE R2:3, R0, R1, R8:9"},
         {"1 R2 CS2R 0 0", "CS2R R2:3"},
@@ -43,11 +43,11 @@ static void wide_operands_cover_all_their_registers(void **state)
          "HMMA.884.F32.F32.STEP2 R8:9, R0:1, R4:5, R8:9"},
         {"1 R8 IMMA.8816.S8.S8 3 R0 R4 R8 0", "IMMA.8816.S8.S8 R8:9, R0, R4, R8:9"},
         {"1 R8 DMMA.16x8x4 3 R0 R4 R8 0", "DMMA.16x8x4 R8:15, R0:3, R4:5, R8:15"},
-        {"0 SHFL.IDX 4 R5 R6 R255 R7 0", "SHFL.IDX R5, R6, RZ, R7"},
-        {"0 LOP3.LUT 3 R255 R4 R255 0", "LOP3.LUT P0, R4, RZ"},
-        {"0 LOP3.LUT 3 R5 R4 R255 0", "LOP3.LUT R5, P0, R4, RZ"},
-        {"1 R5 LOP3.LUT 2 R4 R255 0", "LOP3.LUT R5, R4, RZ"},
-        {"1 R255 IADD3 2 R255 UR63 0", "IADD3 RZ, RZ"},
+        {"0 SHFL.IDX 4 R5 R6 R255 R7 0", "SHFL.IDX R5, R6, const, R7"},
+        {"0 LOP3.LUT 3 R255 R4 R255 0", "LOP3.LUT P0, R4, const"},
+        {"0 LOP3.LUT 3 R5 R4 R255 0", "LOP3.LUT R5, P0, R4, const"},
+        {"1 R5 LOP3.LUT 2 R4 R255 0", "LOP3.LUT R5, R4, const"},
+        {"1 R255 IADD3 2 R255 UR63 0", "IADD3 const, const"},
     };
     check_readings(readings, COUNT_OF(readings), 5);
 }

@@ -81,7 +81,9 @@ const char *op_defect(const struct op *op)
     return NULL;
 }
 
-static void append_operands(struct op_text *out, const struct operand *operands, unsigned count)
+/* `blank` stands for an operand that has no register. */
+static void append_operands(struct op_text *out, const struct operand *operands, unsigned count,
+                            const char *blank)
 {
     static const struct {
         const char *prefix;
@@ -98,7 +100,7 @@ static void append_operands(struct op_text *out, const struct operand *operands,
         char *end = out->text + used;
         size_t room = sizeof out->text - used;
         if (operand->count == 0)
-            snprintf(end, room, "%s RZ", comma);
+            snprintf(end, room, "%s %s", comma, blank);
         else if (operand->count == 1)
             snprintf(end, room, "%s %s%u", comma, files[file].prefix, first);
         else
@@ -111,7 +113,7 @@ struct op_text op_text(const struct op *op)
 {
     struct op_text out;
     snprintf(out.text, sizeof out.text, "%s", op->name);
-    append_operands(&out, op->writes, op->write_count);
-    append_operands(&out, op->reads, op->read_count);
+    append_operands(&out, op->writes, op->write_count, "RZ");
+    append_operands(&out, op->reads, op->read_count, "const"); /* its value is not kept */
     return out;
 }
