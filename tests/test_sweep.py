@@ -86,6 +86,13 @@ class Results(SweepCase):
         self.assertEqual((first["baseline"], second["values"]["twice"]), (2, 2))
         self.assertGreater(first["speedup"], 1.5)
 
+    def test_small_steps_gather_no_rounding(self):
+        for axis, first, count in (("-0.3..0.3+0.1", -30, 7), ("1..2+0.1", 100, 11),
+                                   ("-1..0+0.1", -100, 11)):
+            rows = self.toy("--dry-run", "--vary", f"alpha={axis}", "gemm:m=8,n=8,k=8")["rows"]
+            self.assertEqual([row["at"]["alpha"] for row in rows],
+                             [f"{(first + 10 * i) / 100:g}" for i in range(count)])
+
     def test_a_study_and_the_command_line_are_one_language(self):
         (self.folder / "in").mkdir()
         shutil.move(self.folder / "chain", self.folder / "in")
@@ -117,6 +124,7 @@ class Results(SweepCase):
                 ("--vary sm.count chain", "expected KEY=A,B,C"),
                 ("--vary sm.count=1, chain", "expected one value"),
                 ("--vary sm.count=8..1 chain", "gpusim: sm.count is '8..1'"),
+                ("--vary sm.count=1-4 chain", "two dots"),
                 ("--vary sm.count=1 --vary sm.count=2 chain", "twice"),
                 ("--vary sm.count,l2.ways=1:2:3 chain", "2 keys, but a level gives 3"),
                 ("--vary elements=64,x stream", "at elements=x"),

@@ -2,6 +2,7 @@
 #include <math.h>
 #include <string.h>
 
+#include "base/number.h"
 #include "base/text.h"
 #include "base/units.h"
 #include "config/policies.h"
@@ -127,6 +128,15 @@ static bool add_tuple(struct axis_reader *r, node *at, const char *label)
     return level.sets && level.label ? add_level(r, at, level) : fail_memory(r->file->err);
 }
 
+/* Steps such as 0.1 are not exact, so a level that is not whole drops what rounding has added. */
+static double stepped(double first, double step, unsigned steps)
+{
+    const double value = first + steps * step;
+    if (fabs(value) < 1e-9 * step)
+        return 0;
+    return value == floor(value) ? value : number_shortened(value);
+}
+
 /* `1..8`, `0..100 +25` or `16 KiB..64 MiB x4`. It is cut up in place. */
 static bool add_range(struct axis_reader *r, node *at, char *text)
 {
@@ -149,10 +159,12 @@ static bool add_range(struct axis_reader *r, node *at, char *text)
                          "%s is '%.60s'; expected a rising range, such as 1..8, 0..100 +25 or "
                          "16 KiB..64 MiB x4",
                          r->axis->name, node_text(at));
-    while (from.value <= to.value + 1e-9 * fabs(to.value)) {
-        if (!add_value(r, at, quantity_exact(from).text))
+    struct quantity level = from;
+    for (unsigned steps = 1; level.value <= to.value + 1e-9 * fabs(to.value); steps++) {
+        if (!add_value(r, at, quantity_exact(level).text))
             return false;
-        from.value = multiplies ? from.value * step.value : from.value + step.value;
+        level.value =
+            multiplies ? level.value * step.value : stepped(from.value, step.value, steps);
     }
     return true;
 }
@@ -172,6 +184,14 @@ static bool add_policies(struct axis_reader *r, node *at)
     return true;
 }
 
+/* As 1-4, which no key takes. */
+static bool is_dashed_range(const char *text)
+{
+    static const char digits[] = "0123456789";
+    const char *dash = text + strspn(text, digits);
+    return dash > text && *dash == '-' && dash[1] && !dash[1 + strspn(dash + 1, digits)];
+}
+
 static bool read_values(struct axis_reader *r, node *values)
 {
     const bool names_files =
@@ -186,6 +206,9 @@ static bool read_values(struct axis_reader *r, node *values)
         }
         if (!experiment_read_text(r->experiment, r->file, at, r->axis->name, &text))
             return false;
+        if (!names_files && is_dashed_range(text))
+            return fail_node(r->file, at, "%s is '%.60s'; write a range with two dots, as in 1..8",
+                             r->axis->name, text);
         const bool is_range = !names_files && strstr(text, "..") && strchr("0123456789-", *text);
         if (!(is_range                   ? add_range(r, at, (char *)text)
               : strcmp(text, "all") == 0 ? add_policies(r, at)
