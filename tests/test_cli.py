@@ -83,6 +83,18 @@ class Results(Case):
                 self.assertIn(part, text)
         self.assertRegex(text, r"\nKernels +runs .*\n  x+ +2 ")
 
+    def test_a_long_title_keeps_the_name_of_its_workload_or_file(self):
+        self.write("x" * 40 + "-chain", (self.folder / "chain").read_text())
+        for source, title in (("gemm:m=8,n=8,k=8,dtype=fp32,kernel=naive", r"^gemm:m=8.*\.\.\. on"),
+                              ("x" * 40 + "-chain", r"^\.\.\.x+-chain on")):
+            self.assertRegex(self.gpusim("--config", "toy", "--no-db", source).stdout, title)
+
+    def test_a_model_or_a_config_is_no_input(self):
+        self.write("mine.yaml", "extends: toy\n")
+        for source, message in (("llama-3.1-8b", "llm_decode:model=llama-3.1-8b"),
+                                ("mine.yaml", "is not a launch file")):
+            self.assertIn(message, self.gpusim("--config", "toy", source, status=2).stderr)
+
     def test_odd_names_stay_valid_json(self):
         (self.folder / "odd").write_bytes(
             kernel_text(["0 EXIT 0 0"], name='a"\\\x1b\xff').encode("latin-1"))

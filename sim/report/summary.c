@@ -9,6 +9,7 @@
 #include "report/wrap.h"
 #include "stats/lines.h"
 #include "stats/verdict.h"
+#include "workload/workload.h"
 
 enum { BAR_WIDTH = 12, BAR_AND_TABLE_ROWS = 8 };
 
@@ -22,16 +23,34 @@ static double percent(const struct subject *subject, const char *metric)
     return 100 * metric_named(subject, metric);
 }
 
+static bool continues_character(char byte)
+{
+    return (byte & 0xc0) == 0x80;
+}
+
+/* The start of a workload says the most, and the end of a path. */
+static void print_input(FILE *out, const char *input)
+{
+    enum { LONGEST = 30, KEPT = LONGEST - 3 };
+    if (strlen(input) <= LONGEST) {
+        fputs(input, out);
+    } else if (workload_named(input)) {
+        int length = KEPT;
+        while (continues_character(input[length]))
+            length--;
+        fprintf(out, "%.*s...", length, input);
+    } else {
+        input += strlen(input) - KEPT;
+        while (continues_character(*input))
+            input++;
+        fprintf(out, "...%s", input);
+    }
+}
+
 static void print_title(FILE *out, const struct result *result, struct stored_as stored)
 {
-    /* The end of a path says the most. */
-    enum { LONGEST_INPUT = 30 };
-    const char *input = result->input;
-    bool cut = strlen(input) > LONGEST_INPUT;
-    input += cut ? strlen(input) - (LONGEST_INPUT - 3) : 0;
-    while ((*input & 0xc0) == 0x80)
-        input++;
-    fprintf(out, "%s%s on %.20s", cut ? "..." : "", input, result->config->name);
+    print_input(out, result->input);
+    fprintf(out, " on %.20s", result->config->name);
     if (stored.run_id)
         fprintf(out, " (run %lld in %.20s)", (long long)stored.run_id, path_tail(stored.path));
     fputc('\n', out);

@@ -11,6 +11,7 @@
 #include "trace/accelsim/import.h"
 #include "trace/plans.h"
 #include "workload/launch_file.h"
+#include "workload/llm/model.h"
 #include "workload/npy.h"
 #include "workload/workload.h"
 
@@ -45,8 +46,19 @@ static bool is_accelsim_folder(const char *path)
     return found;
 }
 
+/* For a name that no file has. */
+static bool is_model(const char *name)
+{
+    struct llm_model model;
+    struct error ignored;
+    return llm_model_load(&model, name, &ignored);
+}
+
 bool input_fail_missing(const char *name, struct error *err)
 {
+    if (is_model(name))
+        return fail(err, "%s is a model; give it to a workload, as in llm_decode:model=%s", name,
+                    name);
     char word[256];
     snprintf(word, sizeof word, "%.*s", (int)strcspn(name, ":"), name);
     text_clean(word, false);
@@ -80,9 +92,15 @@ static bool find_form(const char *name, enum form *form, struct error *err)
                     "%s is a kernel's source; name it as the `source` of a launch file, which "
                     "gives its buffers and launches (see docs/launch-files.md)",
                     name);
-    if (file_exists(name) || folder_exists(name) || strcspn(name, "/.") < strcspn(name, ":"))
-        return true;
-    return input_fail_missing(name, err);
+    if (file_exists(name) && (ends_with(name, ".yaml") || ends_with(name, ".yml")))
+        return fail(err,
+                    "%s is not a launch file, which has `source`, `buffers` and `launches`; a "
+                    "config goes after --config, and a study after `gpusim sweep`",
+                    name);
+    /* The importer says what is wrong with any other path. */
+    const bool is_path = strcspn(name, "/.") < strcspn(name, ":");
+    return file_exists(name) || folder_exists(name) || (is_path && !is_model(name)) ||
+           input_fail_missing(name, err);
 }
 
 static bool save_buffers(const struct plan *plan, const struct memory *memory,
