@@ -106,14 +106,15 @@ class Results(SweepCase):
         self.assertEqual(list(again["units"]), ["slower", "cycles", "time_us", "speedup"])
 
     def test_a_failure_is_stored_and_the_rest_go_on(self):
-        args = ("--vary", "sm.max_warps=4,32", "--baseline", "32", SMALL, "chain")
+        args = ("--max-instructions", 1000, "--vary", "m=8,16", "--vary", "k=2048,16",
+                "--baseline", "k=each", "gemm:n=16")
         for ran in (4, 0):
-            result = self.toy(*args, status=2)
-            self.assertEqual([row["status"] for row in result["rows"]], ["bad_input"] + ["ok"] * 3)
-            self.assertIn("warps", result["rows"][0]["failure"])
+            result = self.toy(*args, status=3)
+            self.assertEqual([row["status"] for row in result["rows"]], ["fault", "ok"] * 2)
+            self.assertIn("instructions", result["rows"][0]["failure"])
             self.assertEqual((result["counts"]["ran"], result["means"][0]["problems"]), (ran, 1))
         self.query("UPDATE points SET status = 'host' WHERE status != 'ok'")
-        self.assertEqual(self.toy(*args, status=2)["counts"]["ran"], 1)
+        self.assertEqual(self.toy(*args, status=3)["counts"]["ran"], 2)
 
     def test_mistakes_are_found_before_anything_runs(self):
         self.write("bad.yaml", "config: toy\ninput: chain\nvary:\n  sm.count: [1, 1]\n")
@@ -129,7 +130,9 @@ class Results(SweepCase):
                 ("--vary sm.count,l2.ways=1:2:3 chain", "2 keys, but a level gives 3"),
                 ("--vary elements=64,x stream", "at elements=x"),
                 ("--vary elements=64 chain", "no workload to take it"),
-                (f"--vary sm.max_warps=32,1 {SMALL} two", "at input=two, sm.max_warps=1"),
+                ("--vary sm.max_warps=32,1 chain two", "at input=two, sm.max_warps=1"),
+                (f"--vary sm.max_warps=32,4 {SMALL}", "at sm.max_warps=4"),
+                ("--vary sm.count=1,2 all_reduce:bytes=64,gpus=2", "toy is one GPU"),
                 ("--vary sm.count=1,2", "there is no input"),
                 ("--vary sm.count=1,2 chain gone", "cannot open gone"),
                 ("--vary sm.count=1,2 --baseline sm.count=3 chain", "is never '3'"),

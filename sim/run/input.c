@@ -1,5 +1,7 @@
 #include "run/input.h"
 
+#include <errno.h>
+#include <fcntl.h>
 #include <stdlib.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -163,6 +165,16 @@ static bool add_input(struct builder *builder, const char *name, bool alone, str
            accelsim_import(name, &builder->writer, &builder->performer.progress, err);
 }
 
+/* Takes over the descriptor. */
+static bool open_trace(struct input *input, int fd, const char *name,
+                       const struct performer *performer, struct error *err)
+{
+    input->trace = trace_open(fd, name, err);
+    if (input->trace)
+        input->trace->instruction_limit = performer->instruction_limit;
+    return input->trace != NULL;
+}
+
 bool input_open(struct input *input, const char *const *names, size_t count,
                 const struct performer *performer, bool saves, struct error *err)
 {
@@ -183,10 +195,26 @@ bool input_open(struct input *input, const char *const *names, size_t count,
             return false;
         }
     }
-    input->trace = trace_open(fd, names[0], err);
-    if (input->trace)
-        input->trace->instruction_limit = performer->instruction_limit;
-    return input->trace != NULL;
+    return open_trace(input, fd, names[0], performer, err);
+}
+
+bool input_reopen(struct input *input, int fd, const char *name, const struct performer *performer,
+                  struct error *err)
+{
+    const int own = fcntl(fd, F_DUPFD_CLOEXEC, 0);
+    if (own < 0)
+        return fail_host(err, "cannot open %s: %s", name, strerror(errno));
+    return open_trace(input, own, name, performer, err);
+}
+
+bool input_plan(struct plan *plan, const char *workload, const struct config *config,
+                struct error *err)
+{
+    *plan = (struct plan){.input = workload};
+    struct setup setup = {.plan = plan, .config = config, .err = err};
+    const bool ok = workload_set_up(&setup, workload);
+    setup_free(&setup);
+    return ok;
 }
 
 /* Values depend on the Tensor Cores' arithmetic, and on the order in which a collective adds. */
@@ -212,12 +240,10 @@ bool input_find_recipe(const char *name, const struct config *config, struct inp
         recipe->hash = hash_arithmetic(recipe->hash, config, true);
     if (recipe->is_file)
         return true;
-    struct plan plan = {.input = name};
-    struct setup setup = {.plan = &plan, .config = config, .err = err};
-    const bool ok = workload_set_up(&setup, name) && plan_fits(&plan, config, err) &&
+    struct plan plan;
+    const bool ok = input_plan(&plan, name, config, err) && plan_fits(&plan, config, err) &&
                     plan_fingerprint(&plan, &recipe->hash, err);
     recipe->hash = hash_arithmetic(recipe->hash, config, plan.steps.count > 0);
-    setup_free(&setup);
     plan_free(&plan);
     return ok;
 }
@@ -242,10 +268,8 @@ bool input_check_values(struct input *input, const struct performer *performer, 
 static bool sets_up(const char *input, const struct config *config)
 {
     struct error ignored;
-    struct plan plan = {0};
-    struct setup setup = {.plan = &plan, .config = config, .err = &ignored};
-    const bool ok = workload_set_up(&setup, input);
-    setup_free(&setup);
+    struct plan plan;
+    const bool ok = input_plan(&plan, input, config, &ignored);
     plan_free(&plan);
     return ok;
 }

@@ -19,6 +19,15 @@ struct input {
 bool input_open(struct input *input, const char *const *names, size_t count,
                 const struct performer *performer, bool saves, struct error *err);
 
+/* Another reader of the trace that is open at `fd`, which stays the caller's. Fills only `trace`.
+ */
+bool input_reopen(struct input *input, int fd, const char *name, const struct performer *performer,
+                  struct error *err);
+
+/* Sets up a built-in workload, and no more. Free the plan whether or not this succeeds. */
+bool input_plan(struct plan *plan, const char *workload, const struct config *config,
+                struct error *err);
+
 /* Inputs with the same hash, on whatever configs, open as the same trace. */
 struct input_recipe {
     uint64_t hash; /* of a file's name and not its content, so it holds for one command */

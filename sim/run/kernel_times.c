@@ -7,7 +7,6 @@
 #include "run/input.h"
 #include "run/kernel_cache.h"
 #include "run/run.h"
-#include "workload/workload.h"
 
 struct wanted {
     struct timed_workload *workload;
@@ -29,15 +28,13 @@ static bool look_up(void *context, size_t index, unsigned threads, const struct 
     const struct search *search = context;
     struct wanted *wanted = &search->wanted[index];
     const char *cache = search->options->cache;
-    struct plan plan = {.input = wanted->workload->input};
-    struct setup setup = {.plan = &plan, .config = &search->config, .err = err};
-    const bool ok = workload_set_up(&setup, plan.input);
+    struct plan plan;
+    const bool ok = input_plan(&plan, wanted->workload->input, &search->config, err);
     if (ok) {
         kernel_cache_key(&plan, &search->config, search->options->sampling, wanted->key);
         wanted->instructions = plan.instructions;
         wanted->is_known = cache && kernel_cache_read(cache, wanted->key, wanted->workload);
     }
-    setup_free(&setup);
     plan_free(&plan);
     return ok;
 }

@@ -3,12 +3,9 @@
 #include <math.h>
 #include <string.h>
 
-#include "base/hash.h"
-#include "base/table.h"
 #include "cpu/cpu.h"
 #include "run/capture_choice.h"
 #include "run/cluster_run.h"
-#include "run/perform.h"
 #include "run/player.h"
 
 /* A round stands for the last if that can differ by no more than this. */
@@ -77,38 +74,6 @@ static bool run_once(struct gpu *gpu, const struct trace *trace, struct run *run
     gpu_take_times(gpu, &run->result->total);
     run->first_command += trace->commands.count;
     return !run->is_out_of_memory || fail_memory(err);
-}
-
-bool run_admit(struct trace *trace, const struct config *config, const struct progress *progress,
-               struct error *err)
-{
-    const struct kernel_loader loader = {trace_load_kernel, trace};
-    const struct command *commands = trace->commands.items;
-    bool ok = true;
-    for (unsigned i = 0; ok && i < trace->plan_count; i++)
-        ok = plan_fits(&trace->plans[i].plan, config, err);
-    if (ok && config_is_cpu(config))
-        return trace_needs_cluster(trace)
-                   ? fail(err, "the input uses several GPUs, but %s is a CPU; try dgx-h100",
-                          config->name)
-                   : cpu_check_config(config, err);
-    ok = ok && (!trace_needs_cluster(trace) || cluster_admit(trace, config, err));
-    struct table checked = {0};
-    for (size_t i = 0; ok && i < trace->commands.count; i++) {
-        struct command own = commands[i];
-        own.device = own.stream = 0;
-        const uint64_t key = hash_bytes(0, &own, sizeof own);
-        if (own.kind == COMMAND_COPY_PEER || own.kind == COMMAND_COLLECTIVE ||
-            command_waits(&own) || table_get(&checked, key))
-            continue;
-        uint64_t *noted = table_put(&checked, key);
-        if (noted)
-            *noted = 1;
-        ok = gpu_check_command(config, &loader, &own, err) &&
-             progress_report(progress, "checking", (double)i / (double)trace->commands.count, err);
-    }
-    table_free(&checked);
-    return ok;
 }
 
 /* A warm-up's events stay until others replace them, as sampling may skip the later launches. */

@@ -10,6 +10,11 @@
 bool run_admit(struct trace *trace, const struct config *config, const struct progress *progress,
                struct error *err);
 
+/* Checks a plan's kernels and its count of GPUs, before any trace is made. `device` is the plan's.
+ */
+bool run_admit_plan(const struct plan *plan, struct device *device, const struct config *config,
+                    struct error *err);
+
 /* Fills a result that result_init has given its config. */
 bool run_trace(struct trace *trace, const struct engine_options *options,
                const struct progress *progress, struct result *result, struct error *err);

@@ -140,10 +140,8 @@ bool simulate_check_input(const char *name, const struct config *config, struct 
     }
     if (!workload_named(name))
         return file_exists(name) || folder_exists(name) || input_fail_missing(name, err);
-    struct plan plan = {.input = name};
-    struct setup setup = {.plan = &plan, .config = config, .err = err};
-    const bool ok = workload_set_up(&setup, name) && plan_fits(&plan, config, err);
-    setup_free(&setup);
+    struct plan plan;
+    const bool ok = input_plan(&plan, name, config, err) && plan_fits(&plan, config, err);
     plan_free(&plan);
     return ok;
 }

@@ -1,7 +1,5 @@
 #include "study/explain.h"
 
-#include <errno.h>
-#include <fcntl.h>
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
@@ -27,14 +25,9 @@ static bool share_trace(const struct explanation *explanation, const struct perf
         if (recipe.hash != explanation->recipe.hash)
             return true;
     }
-    const int fd = fcntl(explanation->opened.trace->file.fd, F_DUPFD_CLOEXEC, 0);
-    if (fd < 0)
-        return fail_host(err, "cannot open %s: %s", explanation->label, strerror(errno));
     input->check = explanation->opened.check;
-    input->trace = trace_open(fd, explanation->input, err);
-    if (input->trace)
-        input->trace->instruction_limit = performer->instruction_limit;
-    return input->trace != NULL;
+    return input_reopen(input, explanation->opened.trace->file.fd, explanation->input, performer,
+                        err);
 }
 
 /* Compiles, executes or imports it just once. An LLM's step has no trace. */

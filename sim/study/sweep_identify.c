@@ -182,9 +182,43 @@ static bool probe(void *context, size_t index, unsigned threads, const struct pr
     return ok || blame(sweep, row, err);
 }
 
+/* The first row of a workload's source compiles its kernels, and checks them for all its rows. */
+static bool admit_workload(void *context, size_t index, unsigned threads,
+                           const struct progress *progress, struct error *err)
+{
+    (void)threads;
+    const struct survey *s = context;
+    const struct sweep *sweep = s->sweep;
+    size_t row = sweep_row(s->rows, index);
+    const struct source *source = sweep->points[row].source;
+    if (!source || source->recipe.is_file)
+        return true;
+    for (size_t i = 0; i < index; i++)
+        if (sweep->points[sweep_row(s->rows, i)].source == source)
+            return true;
+    struct config *config = malloc(sizeof *config);
+    struct plan plan = {0};
+    struct device *device = NULL;
+    bool ok = (config || fail_memory(err)) &&
+              experiment_load_config(&sweep->experiment, row, config, err) &&
+              input_plan(&plan, sweep->experiment.points[row].input, config, err) &&
+              (device = device_create(&plan, true, err));
+    for (size_t i = index; ok && i < sweep_row_count(sweep, s->rows); i++) {
+        row = sweep_row(s->rows, i);
+        ok = sweep->points[row].source != source ||
+             (progress_report(progress, "checking", 0, err) &&
+              experiment_load_config(&sweep->experiment, row, config, err) &&
+              run_admit_plan(&plan, device, config, err));
+    }
+    device_destroy(device);
+    plan_free(&plan);
+    free(config);
+    return ok || blame(sweep, row, err);
+}
+
 /* Makes a file's trace if no other row has, and checks that the row's machine can run it. */
-static bool admit(void *context, size_t index, unsigned threads, const struct progress *progress,
-                  struct error *err)
+static bool admit_file(void *context, size_t index, unsigned threads,
+                       const struct progress *progress, struct error *err)
 {
     (void)threads; /* the others are likely to be waiting for the same file */
     const struct survey *s = context;
@@ -215,8 +249,9 @@ bool sweep_identify(struct sweep *sweep, const struct sweep_rows *rows,
                fail_memory(err));
     const size_t count = sweep_row_count(sweep, rows);
     const struct tasks stages[] = {{count, "checking the points", check, &s},
+                                   {count, "checking the kernels", admit_workload, &s},
                                    {s.probes.count, "sizing up the inputs", probe, &s},
-                                   {count, "reading the inputs", admit, &s}};
+                                   {count, "reading the inputs", admit_file, &s}};
     for (size_t i = 0; ok && i < COUNT_OF(stages); i++)
         ok = !stages[i].count || tasks_run(&stages[i], engine->threads, progress, err);
     for (size_t i = 0; ok && i < s.probes.count; i++)

@@ -1,6 +1,5 @@
 #include "study/sweep_sources.h"
 
-#include <errno.h>
 #include <fcntl.h>
 #include <stdatomic.h>
 #include <stdlib.h>
@@ -146,16 +145,13 @@ bool sweep_open_source(struct sweep *sweep, size_t row, const struct performer *
             return false;
         nanosleep(&(struct timespec){.tv_nsec = 500000}, NULL);
     }
-    const bool is_kept = source->fd >= 0;
-    const int fd = is_kept ? fcntl(source->fd, F_DUPFD_CLOEXEC, 0) : -1;
-    const bool ok = is_kept ? fd >= 0 || fail_host(err, "cannot open %s: %s", name, strerror(errno))
-                            : make(sweep->sources, source, name, *performer, input, err);
+    /* The caller's claim on the source keeps `fd` open, so it can be read without the lock. */
+    const int fd = source->fd;
+    const bool ok = fd >= 0 || make(sweep->sources, source, name, *performer, input, err);
     input->check = source->check;
     pthread_mutex_unlock(&source->lock);
     input->is_stored = false; /* its values have been checked */
-    if (fd >= 0 && (input->trace = trace_open(fd, name, err)))
-        input->trace->instruction_limit = performer->instruction_limit;
-    return ok && input->trace;
+    return ok && (fd < 0 || input_reopen(input, fd, name, performer, err));
 }
 
 void sweep_release_source(struct sweep *sweep, size_t row)

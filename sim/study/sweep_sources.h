@@ -30,7 +30,7 @@ void sources_destroy(struct sources *sources);
 bool sweep_find_source(struct sweep *sweep, size_t row, const struct config *config,
                        struct error *err);
 
-/* The caller closes the input's trace. Any thread may call these two. */
+/* The caller closes the input's trace. Any thread may call these two, in this order for a row. */
 bool sweep_open_source(struct sweep *sweep, size_t row, const struct performer *performer,
                        struct input *input, struct error *err);
 void sweep_release_source(struct sweep *sweep, size_t row);
