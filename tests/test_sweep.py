@@ -291,9 +291,17 @@ class Resuming(SweepCase):
         self.write("saxpy.cu", "")
         self.write("saxpy.yaml", SAXPY.replace(".ptx", ".cu"))
         (self.folder / "x.npy").write_bytes(npy(4))
-        self.gpusim("sweep", "--config", "toy", "--vary", "sm.count=1..12", "saxpy.yaml",
-                    env={**os.environ, "PATH": f"{self.folder}:{os.environ['PATH']}"})
+        env = {**os.environ, "PATH": f"{self.folder}:{os.environ['PATH']}"}
+        args = ("sweep", "--config", "toy", "--set", "node.gpus=2", "--vary",
+                "nvlink.latency=1us,2us", "saxpy.yaml")
+        self.gpusim(*args, "--vary", "sm.count=1..6", env=env)
         self.assertEqual((self.folder / "calls").read_text(), "\n")
+        # The links choose the order in which a collective adds.
+        self.write("saxpy.yaml", "source: saxpy.cu\n"
+                   "buffers: {y: {type: fp32, count: 64, device: 0..1}}\n"
+                   "launches: [{collective: all_reduce, from: y}]\n")
+        self.gpusim(*args, env=env)
+        self.assertEqual((self.folder / "calls").read_text(), "\n" * 3)
 
     def test_a_database_from_before_sweeps_is_upgraded(self):
         mark = "PRAGMA user_version = 6;"

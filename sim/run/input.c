@@ -237,7 +237,8 @@ bool input_find_recipe(const char *name, const struct config *config, struct inp
     *recipe = (struct input_recipe){hash_bytes(form, name, strlen(name)), form != FORM_WORKLOAD,
                                     form == FORM_LAUNCH_FILE};
     if (form == FORM_TRACE || form == FORM_LAUNCH_FILE)
-        recipe->hash = hash_arithmetic(recipe->hash, config, true);
+        recipe->hash = hash_arithmetic(recipe->hash, config,
+                                       form == FORM_TRACE || launch_file_has_collectives(name));
     if (recipe->is_file)
         return true;
     struct plan plan;

@@ -34,7 +34,7 @@ struct input_recipe {
     bool is_file, is_launch_file;
 };
 
-/* It checks a workload as simulate_check_input does, and reads only the start of a file. */
+/* It checks a workload as simulate_check_input does, and compiles or imports no file. */
 bool input_find_recipe(const char *name, const struct config *config, struct input_recipe *recipe,
                        struct error *err);
 

@@ -17,6 +17,9 @@ typedef ARRAY(struct save) save_list;
 /* Whether the file is meant to be a launch file, even one with errors. */
 bool launch_file_recognise(const char *path);
 
+/* It compiles nothing. False for a file that cannot be read. */
+bool launch_file_has_collectives(const char *path);
+
 /* Fills the setup's plan and adds to `saves`, whose items the caller frees. It writes no file. */
 bool launch_file_set_up(struct setup *setup, const char *path, save_list *saves);
 

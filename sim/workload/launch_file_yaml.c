@@ -66,3 +66,17 @@ node *launch_load(struct launch_reader *reader, const char *path)
     free(text);
     return top;
 }
+
+bool launch_file_has_collectives(const char *path)
+{
+    struct error ignored;
+    struct launch_reader reader = {.err = &ignored};
+    if (!launch_load(&reader, path))
+        return false;
+    yaml_document_t *document = &reader.file.document;
+    bool found = false;
+    for (node *at = document->nodes.start; !found && at < document->nodes.top; at++)
+        found = at->type == YAML_SCALAR_NODE && strcmp(node_text(at), "collective") == 0;
+    yaml_document_delete(document);
+    return found;
+}
