@@ -25,9 +25,10 @@ static inline bool link_belongs_to_node(enum link_kind kind)
     return kind == LINK_HOST || kind == LINK_UPLINK;
 }
 
-extern const char *const collective_names[COLLECTIVE_COUNT],
-    *const algorithm_names[ALGO_COUNT], *const protocol_names[PROTOCOL_COUNT],
-                                            *const link_names[LINK_KINDS];
+extern const char *const collective_names[COLLECTIVE_COUNT];
+extern const char *const algorithm_names[ALGO_COUNT];
+extern const char *const protocol_names[PROTOCOL_COUNT];
+extern const char *const link_names[LINK_KINDS];
 
 /*
  * As in nccl-tests, `bytes` is the whole gathered buffer for all-gather and reduce-scatter, and one

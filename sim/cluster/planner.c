@@ -50,7 +50,7 @@ static double pieces(const struct schedule *s, double bytes, double most)
     return fmax(1, ceil(bytes / s->parts / s->splits / s->lane_channels / most));
 }
 
-/* But under LL128, a ring takes two slices in turn, and sending one hides the other's hop. */
+/* Except under LL128, a ring takes two slices in turn, so sending one hides the other's hop. */
 static void plan_ring(struct schedule *s, enum collective collective, double bytes)
 {
     const enum protocol protocol = s->method.protocol;

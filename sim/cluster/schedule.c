@@ -139,7 +139,7 @@ struct duty schedule_duty(const struct schedule *s, enum stage stage, uint32_t l
         return (struct duty){at > 0, at < local - 1, WAIT_ALL};
     case STAGE_CHAIN_DOWN:
         at = chain_position(s, lane, rank);
-        return (struct duty){at<local - 1, at> 0, WAIT_ALL};
+        return (struct duty){(at < local - 1), (at > 0), WAIT_ALL};
     case STAGE_TREE_UP:
     case STAGE_TREE_DOWN:
         return tree_duty(s, stage == STAGE_TREE_UP, lane, rank);

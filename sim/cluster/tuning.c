@@ -9,7 +9,7 @@ enum { NODE_COUNTS = 3 }; /* one, two, and more */
 
 static const char *const generation_names[] = {"ampere", "hopper", "blackwell"};
 
-/* But for `ll`, a rate is the most for each of the routes that NCCL's search finds. */
+/* Except for `ll`, a rate is the most for each of the routes that NCCL's search finds. */
 static const struct generation {
     double ll, ring_ll128, tree_ll128[NODE_COUNTS], tree[NODE_COUNTS], nvls_tree[NODE_COUNTS];
     double nvls_efficiency;
@@ -34,7 +34,7 @@ static const struct latencies {
     [ALGO_PAT] = {[PROTOCOL_SIMPLE] = {8, 4, 4, 14}},
 };
 
-/* Tenths of its rate that NCCL expects of a tree, for each power of two from 64 B; all beyond. */
+/* Tenths of its rate that NCCL expects of a tree, for each power of two from 64 B; then ten. */
 static const uint8_t tree_tenths[PROTOCOL_COUNT][23] = {
     {10, 10, 10, 10, 9, 8, 7, 7, 7, 7, 6, 5, 4, 4, 5, 6, 7, 8, 9, 10, 10, 10, 10},
     {10, 10, 10, 10, 10, 9, 8, 8, 8, 7, 6, 6, 6, 6, 6, 6, 8, 9, 9, 9, 9, 10, 10},

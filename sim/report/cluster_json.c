@@ -33,12 +33,8 @@ static json_t *array_of(const struct result *result, size_t count,
                         json_t *(*item)(const struct result *, size_t))
 {
     json_t *array = json_array();
-    for (size_t i = 0; array && i < count; i++) {
-        if (json_array_append_new(array, item(result, i)) != 0) {
-            json_decref(array);
-            array = NULL;
-        }
-    }
+    for (size_t i = 0; array && i < count; i++)
+        array = json_with_item(array, item(result, i));
     return array;
 }
 

@@ -3,11 +3,6 @@
 #include "stats/lines.h"
 #include "stats/verdict.h"
 
-static double percent(const struct subject *subject, const char *metric)
-{
-    return 100 * metric_named(subject, metric);
-}
-
 void print_cpu_figures(FILE *out, const struct result *result)
 {
     const struct subject run = run_subject(result);

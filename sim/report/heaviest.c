@@ -4,7 +4,7 @@
 #include <string.h>
 
 #include "base/text.h"
-#include "base/units.h"
+#include "report/summary.h"
 #include "stats/lines.h"
 #include "stats/verdict.h"
 
@@ -25,7 +25,7 @@ static void offer(struct heavy *top, unsigned rows, struct heavy heavy)
     }
 }
 
-static double percent(uint64_t part, uint64_t whole)
+static double percent_of(uint64_t part, uint64_t whole)
 {
     return 100 * ratio((double)part, (double)whole);
 }
@@ -55,7 +55,8 @@ static bool print_instructions(FILE *out, const struct result *result, struct er
         if (!result_instruction(result, kernel, (uint32_t)heavy->index, &row, err))
             return false;
         fprintf(out, "  %04x  %-42.42s %3.0f%%  %s\n", row.op.pc, op_text(&row.op).text,
-                percent(heavy->weight, warp_cycles_of(&result->total.ops)), main_state(&row.stats));
+                percent_of(heavy->weight, warp_cycles_of(&result->total.ops)),
+                main_state(&row.stats));
     }
     return true;
 }
@@ -84,11 +85,11 @@ static void print_line(FILE *out, const struct result *result, const struct line
     describe_line(result->kernels.items->source_text, line, text, sizeof text);
     snprintf(cells[0], sizeof *cells, "%5u  %s", line->line, text);
     snprintf(cells[1], sizeof *cells, "%.0f%%",
-             percent(warp_cycles_of(stats), warp_cycles_of(&result->total.ops)));
+             percent_of(warp_cycles_of(stats), warp_cycles_of(&result->total.ops)));
     snprintf(cells[2], sizeof *cells, "%.0f%%",
-             percent(stats->thread_instructions, WARP_LANES * stats->states[STATE_selected]));
+             percent_of(stats->thread_instructions, WARP_LANES * stats->states[STATE_selected]));
     snprintf(cells[3], sizeof *cells, "%.0f%%",
-             percent(stats->global_wasted_sectors, stats->global_sectors));
+             percent_of(stats->global_wasted_sectors, stats->global_sectors));
     fprintf(out, LINE_ROW, cells[0], cells[1], main_state(stats), cells[2],
             stats->global_sectors ? cells[3] : "-");
 }
@@ -163,8 +164,8 @@ static void print_kernel(FILE *out, const struct result *result, const struct he
         snprintf(cells[3], sizeof *cells, "%3.0f%% %s",
                  100 * metric_named(&subject, "core_utilization"), main_state(&subject.stats->ops));
     fprintf(out, KERNEL_ROW, cells[0], count_text((double)heavy->count).text,
-            quantity_rounded((double)heavy->weight / FS_PER_SECOND, DIM_SECONDS).text, cells[1],
-            cells[2], bound_names[kernel_verdict(result, heavy->index).bound], cells[3]);
+            time_text(heavy->weight).text, cells[1], cells[2],
+            bound_names[kernel_verdict(result, heavy->index).bound], cells[3]);
 }
 
 /* Launches of one kernel are added up, and judged by the longest of them. */

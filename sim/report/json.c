@@ -1,5 +1,6 @@
 #include "report/json.h"
 
+#include <math.h>
 #include <stdlib.h>
 
 static bool put(FILE *out, const char *before, json_t *value, size_t flags, struct error *err)
@@ -32,6 +33,17 @@ bool json_end(FILE *out, json_t *tail, struct error *err)
         return false;
     fputs("}\n", out);
     return true;
+}
+
+json_t *json_figure(double value)
+{
+    return value == floor(value) && fabs(value) < 0x1p62 ? json_integer((json_int_t)value)
+                                                         : json_real(value);
+}
+
+json_t *json_id(int64_t id)
+{
+    return id ? json_integer(id) : json_null();
 }
 
 json_t *json_shape(const uint32_t shape[3])

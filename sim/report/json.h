@@ -20,6 +20,8 @@ bool json_end(FILE *out, json_t *tail, struct error *err);
 json_t *json_with_item(json_t *array, json_t *item);
 json_t *json_with_member(json_t *object, const char *key, json_t *value);
 
+json_t *json_figure(double value); /* an integer if it is whole */
+json_t *json_id(int64_t id);       /* null for 0, which nothing stored has */
 json_t *json_shape(const uint32_t shape[3]);
 
 #endif

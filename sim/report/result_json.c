@@ -17,14 +17,9 @@ static json_t *metrics_of(const struct subject *subject, unsigned scope)
         if (scope ? !(metric->scopes & scope) || !metric_fits(metric, subject->config)
                   : !metric_applies(metric, subject))
             continue;
-        double value = metric_value(metric, subject);
-        bool whole = value == floor(value) && value < 0x1p62;
-        if ((value != 0 || !scope) &&
-            json_object_set_new(object, metric->name,
-                                whole ? json_integer((json_int_t)value) : json_real(value)) != 0) {
-            json_decref(object);
-            return NULL;
-        }
+        const double value = metric_value(metric, subject);
+        if (value != 0 || !scope)
+            object = json_with_member(object, metric->name, json_figure(value));
     }
     return object;
 }
@@ -37,13 +32,10 @@ static json_t *lines_of(const struct result *result, const struct kernel_result 
     for (size_t i = 0; array && i < lines.count; i++) {
         const struct stats stats = {.ops = lines.items[i].stats};
         const struct subject subject = {result->config, .stats = &stats};
-        if (json_array_append_new(
-                array, json_pack("{sI sf so}", "line", (json_int_t)lines.items[i].line,
-                                 "simt_efficiency", metric_named(&subject, "simt_efficiency"),
-                                 "metrics", metrics_of(&subject, OF_INSTRUCTION))) != 0) {
-            json_decref(array);
-            array = NULL;
-        }
+        array = json_with_item(array, json_pack("{sI sf so}", "line",
+                                                (json_int_t)lines.items[i].line, "simt_efficiency",
+                                                metric_named(&subject, "simt_efficiency"),
+                                                "metrics", metrics_of(&subject, OF_INSTRUCTION)));
     }
     free(lines.items);
     return array;
@@ -130,15 +122,14 @@ bool report_json(FILE *out, const struct result *result, struct stored_as stored
 {
     struct subject run = run_subject(result);
     struct verdict verdict = run_verdict(result);
-    json_t *head =
-        json_pack("{so ss ss ss sb s{sf sf} ss ss ss? so so so so*}", "run_id",
-                  stored.run_id ? json_integer(stored.run_id) : json_null(), "config",
-                  result->config->name, "input", result->input, "input_hash", result->input_hash,
-                  "sampled", result->sampled.is_sampled, "sampling", "share", result->sampled.share,
-                  "error", result->sampled.error, "bound", bound_names[verdict.bound], "verdict",
-                  verdict.text, "note", *result->note ? result->note : NULL, "check",
-                  check_of(&result->check), "metrics", metrics_of(&run, 0), "cluster",
-                  json_cluster(result), "plugins", plugins_of(result->config));
+    json_t *head = json_pack(
+        "{so ss ss ss sb s{sf sf} ss ss ss? so so so so*}", "run_id", json_id(stored.run_id),
+        "config", result->config->name, "input", result->input, "input_hash", result->input_hash,
+        "sampled", result->sampled.is_sampled, "sampling", "share", result->sampled.share, "error",
+        result->sampled.error, "bound", bound_names[verdict.bound], "verdict", verdict.text, "note",
+        *result->note ? result->note : NULL, "check", check_of(&result->check), "metrics",
+        metrics_of(&run, 0), "cluster", json_cluster(result), "plugins",
+        plugins_of(result->config));
     if (result->races)
         head = json_with_member(head, "races", findings_of(result->races));
     bool ok = json_begin(out, head, "kernels", err);

@@ -18,11 +18,6 @@ struct quantity_text time_text(sim_time time)
     return quantity_rounded((double)time / FS_PER_SECOND, DIM_SECONDS);
 }
 
-static double percent(const struct subject *subject, const char *metric)
-{
-    return 100 * metric_named(subject, metric);
-}
-
 static bool continues_character(char byte)
 {
     return (byte & 0xc0) == 0x80;

@@ -7,6 +7,11 @@
 
 struct quantity_text time_text(sim_time time);
 
+static inline double percent(const struct subject *subject, const char *metric)
+{
+    return 100 * metric_named(subject, metric);
+}
+
 /* With no newline. */
 void print_bar(FILE *out, const char *label, int label_width, double share, bool unicode);
 

@@ -1,5 +1,4 @@
-/* Every kernel is watched, since the longest are known only at the end. This picks which to keep.
- */
+/* Picks the captures to keep. Every kernel is watched, as the longest are known only at the end. */
 #ifndef GPUSIM_RUN_CAPTURE_CHOICE_H
 #define GPUSIM_RUN_CAPTURE_CHOICE_H
 

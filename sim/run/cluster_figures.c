@@ -150,7 +150,7 @@ static bool add_devices(struct cluster_run *run, const struct interval *interval
     return true;
 }
 
-/* Only for the first device of each row. */
+/* Adds a command to the timeline, if its device is the first of a row of devices. */
 static bool add_spans(const struct cluster_run *run, uint32_t number)
 {
     const struct command *command = &run->trace->commands.items[number];

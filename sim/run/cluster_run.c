@@ -12,7 +12,6 @@ enum { MAX_RUN_DEVICES = 4096 };
 
 /* A GPU that has kernels runs this far ahead of the rest, so it may hear of them this late. */
 #define STEP (50 * FS_PER_NS)
-#define TIME_LIMIT ((sim_time)(3600 * FS_PER_SECOND))
 
 uint32_t cluster_count_devices(const struct trace *trace)
 {
@@ -269,8 +268,8 @@ static bool simulate(struct cluster_run *run, uint32_t awaited, struct error *er
         if (!stop.ended && until == NEVER)
             return explain_stall(run, err);
         run->now = stop.ended ? stop.time : until;
-        if (run->now > TIME_LIMIT)
-            return fail(err, "the run is longer than the limit of one simulated hour");
+        if (!is_within_time_limit((double)run->now, err))
+            return false;
         const double left = (double)run->order.unfinished / (double)run->order.count;
         if ((stop.ended && !end_transfer(run, (uint32_t)stop.tag, err)) ||
             !end_gpu_commands(run, err) ||

@@ -87,6 +87,12 @@ bool collectives_are_alone(const struct trace *trace, const struct config *confi
 bool collectives_run(const struct trace *trace, const struct group *group, struct result *result,
                      struct error *err);
 
+static inline bool is_within_time_limit(double femtoseconds, struct error *err)
+{
+    return femtoseconds <= 3600 * FS_PER_SECOND ||
+           fail(err, "the run is longer than the limit of one simulated hour");
+}
+
 static inline bool link_is_slowed(const struct config *config, enum link_kind kind, uint32_t device)
 {
     return !link_belongs_to_node(kind) && device == config->straggler_rank &&

@@ -189,8 +189,8 @@ static bool create_gpus(struct cluster_run *run, const struct engine_options *op
         struct engine_options own = *options;
         if (cohort->overlaps && own.sampling != SAMPLE_ALWAYS)
             own.sampling = SAMPLE_NEVER;
-        own.threads =
-            count > 1 ? 1 : own.threads; /* one GPU's threads would spin while another ran */
+        if (count > 1)
+            own.threads = 1; /* one GPU's threads would spin while another ran */
         if (has_gpu_work(cohort) && !create_gpu(cohort, &own, err))
             return false;
     }

@@ -103,8 +103,8 @@ bool collectives_run(const struct trace *trace, const struct group *group, struc
         struct collective_cost cost;
         if (!cluster_collective(result->config, &call, group, &cost, err))
             return false;
-        if ((double)total->time + (double)cost.time > 3600 * FS_PER_SECOND)
-            return fail(err, "the run is longer than the limit of one simulated hour");
+        if (!is_within_time_limit((double)total->time + (double)cost.time, err))
+            return false;
         const struct span span = {
             .kind = SPAN_COMMUNICATION, .start = total->time, .end = total->time + cost.time};
         ok = cluster_add_span(cluster, span, collective_names[call.collective]);

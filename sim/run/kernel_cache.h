@@ -11,7 +11,7 @@ extern const char model_build[];
 void kernel_cache_key(const struct plan *plan, const struct config *config, enum sampling sampling,
                       char key[SHA256_TEXT]);
 
-/* Fills in all but the input. False if there is no such entry, or it is damaged. */
+/* False if there is no such entry, or it is damaged. */
 bool kernel_cache_read(const char *folder, const char *key, struct timed_workload *workload);
 
 /* Makes the folder if need be. A failure only costs time, so it goes unreported. */

@@ -114,8 +114,8 @@ static bool fill_transfers(const struct llm_run *run, struct result *result)
         result->cluster.link_joules += transfer->cost.joules * calls;
     }
     for (enum link_kind kind = 0; kind < LINK_KINDS; kind++) {
-        const bool is_of_node = kind == LINK_HOST || kind == LINK_UPLINK;
-        struct link_row row = {.count = is_of_node ? result->cluster.nodes : job->is.gpus,
+        struct link_row row = {.count = link_belongs_to_node(kind) ? result->cluster.nodes
+                                                                   : job->is.gpus,
                                .bytes = round(bytes[kind]),
                                .peak = link_bandwidth(config, kind)};
         snprintf(row.name, sizeof row.name, "%s", link_names[kind]);

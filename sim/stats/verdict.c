@@ -8,9 +8,6 @@
 const char *const bound_names[BOUND_COUNT] = {"compute", "memory", "latency", "launch",
                                               "communication"};
 
-/* Below this share of its peak, a resource is not what holds a kernel back. */
-static const double saturated = 0.6;
-
 static const struct resource {
     const char *name, *metric;
     enum bound bound;
@@ -186,12 +183,12 @@ static enum bound bound_of(const struct subject *subject, struct resource_use *b
 {
     struct resource_use uses[RESOURCE_COUNT];
     rank_uses(subject, false, uses);
-    if (uses[0].share < saturated)
+    if (uses[0].share < SATURATED)
         rank_uses(subject, true, uses);
     *busiest = uses[0];
     if (running_share(subject->stats) < 0.5)
         return BOUND_LAUNCH;
-    return busiest->share >= saturated ? busiest->bound : BOUND_LATENCY;
+    return busiest->share >= SATURATED ? busiest->bound : BOUND_LATENCY;
 }
 
 /* Writes "Memory-bound", then `qualifier`, then the reason. */

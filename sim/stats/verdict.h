@@ -22,9 +22,9 @@ struct verdict {
 
 struct verdict kernel_verdict(const struct result *result, size_t kernel);
 struct verdict run_verdict(const struct result *result);
-struct verdict llm_verdict(const struct result *result); /* which that gives for an LLM's step */
 
-/* For run_verdict, when the run has several GPUs. */
+/* For run_verdict, when the run is an LLM's step, or has several GPUs. */
+struct verdict llm_verdict(const struct result *result);
 struct verdict cluster_verdict(const struct result *result);
 
 /* Says so, and gives true, if the config slows a rank that the run does not have. */
@@ -42,6 +42,9 @@ struct resource_use {
 };
 
 enum { RESOURCE_COUNT = 18 };
+
+/* Below this share of its peak, a resource is not what holds a kernel back. */
+#define SATURATED 0.6
 
 /* Adds the reason for a verdict's bound, on a CPU. */
 void cpu_explain(struct verdict *verdict, const struct subject *subject,

@@ -244,11 +244,8 @@ static bool add_source(struct store *store, const char *text, int64_t *id)
     *id = (int64_t)table_get(&store->source_ids, (uintptr_t)text);
     if (*id || !*text)
         return true;
-    struct sha256 sha;
     char hash[SHA256_TEXT];
-    sha256_start(&sha);
-    sha256_add(&sha, text, strlen(text));
-    sha256_finish_text(&sha, hash);
+    sha256_of(text, strlen(text), hash);
     if (!insert(store, ADD_SOURCE, "ss", hash, text) || !find_id(store, FIND_SOURCE, hash, id))
         return false;
     uint64_t *known = table_put(&store->source_ids, (uintptr_t)text);

@@ -7,10 +7,8 @@
 #include <string.h>
 
 #include "base/text.h"
-#include "stats/metrics.h"
+#include "stats/verdict.h"
 #include "study/account.h"
-
-#define SATURATED 0.6 /* as in a verdict */
 
 /* A resource, with its peak as text and in units that another of the same `measure` shares. */
 struct limit {

@@ -90,12 +90,12 @@ static unsigned parts_of(const struct result *run)
     return parts;
 }
 
-size_t changes_for(const struct result *baseline, const struct change *found[MAX_CHANGES])
+size_t changes_for(const struct result *baseline, const struct change *found[MAX_VARIANTS])
 {
     const unsigned parts = parts_of(baseline);
     size_t count = 0;
     for (const struct change *change = changes; change < changes + COUNT_OF(changes); change++)
-        if (!(change->needs & ~parts) && count < MAX_CHANGES)
+        if (!(change->needs & ~parts) && count < MAX_VARIANTS)
             found[count++] = change;
     return count;
 }

@@ -4,7 +4,7 @@
 
 #include "stats/result.h"
 
-enum { MAX_CHANGES = 32, MAX_CHANGED_KEYS = 8, CHANGED_TEXT = 96 };
+enum { MAX_VARIANTS = 32, MAX_CHANGED_KEYS = 8, CHANGED_TEXT = 96 };
 
 struct change {
     const char *name;  /* for scripts */
@@ -20,7 +20,7 @@ struct changed_keys {
 };
 
 /* Lists the changes to parts that this run's machine has. */
-size_t changes_for(const struct result *baseline, const struct change *found[MAX_CHANGES]);
+size_t changes_for(const struct result *baseline, const struct change *found[MAX_VARIANTS]);
 
 void change_keys(const struct change *change, const struct result *baseline,
                  struct changed_keys *keys);

@@ -1,4 +1,3 @@
-#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -211,18 +210,15 @@ static json_t *side_json(const struct comparison *comparison, const struct side 
     json_t *figures = json_object();
     for (size_t i = 0; i < side->metrics.count; i++) {
         const struct fact *metric = &side->metrics.items[i];
-        const bool is_whole = metric->value == floor(metric->value) && fabs(metric->value) < 0x1p62;
-        json_object_set_new(figures, metric->name,
-                            is_whole ? json_integer((json_int_t)metric->value)
-                                     : json_real(metric->value));
+        figures = json_with_member(figures, metric->name, json_figure(metric->value));
     }
     return json_pack("{ss so ss ss ss sb sf ss ss s{ss} sf so so}", "label", side->label, "run_id",
-                     comparison->is_stored ? json_integer(side->run) : json_null(), "config",
-                     side->config, "input", side->input, "machine", side->is_cpu ? "cpu" : "gpu",
-                     "sampled", side->is_sampled, "sampling_error", side->sampling_error, "bound",
-                     side->bound, "verdict", side->verdict, "check", "status", side->check,
-                     "speedup", speed_up(comparison, side), "why", reasons_json(comparison, side),
-                     "metrics", figures);
+                     json_id(comparison->is_stored ? side->run : 0), "config", side->config,
+                     "input", side->input, "machine", side->is_cpu ? "cpu" : "gpu", "sampled",
+                     side->is_sampled, "sampling_error", side->sampling_error, "bound", side->bound,
+                     "verdict", side->verdict, "check", "status", side->check, "speedup",
+                     speed_up(comparison, side), "why", reasons_json(comparison, side), "metrics",
+                     figures);
 }
 
 bool comparison_json(FILE *out, const struct comparison *comparison, struct error *err)

@@ -97,7 +97,7 @@ struct experiment {
 bool experiment_read(struct experiment *experiment, struct yaml_file *file, node *mapping);
 void experiment_free(struct experiment *experiment);
 
-/* The parts of that. A key's values are a list, a range, or named sets of keys. */
+/* The parts of experiment_read. A key's values are a list, a range, or named sets of keys. */
 bool experiment_read_axis(struct experiment *experiment, struct yaml_file *file, const char *keys,
                           node *key, node *values);
 bool experiment_read_baseline(struct experiment *experiment, struct yaml_file *file, node *list);
@@ -132,7 +132,7 @@ bool changes_read(struct assignment *changes, const char *const *texts, size_t c
 bool experiment_expand(struct experiment *experiment, const struct assignment *changes,
                        size_t change_count, struct error *err);
 
-/* The second also checks it, and takes the row's readings of it. */
+/* Each loads a row's config. The second also checks it, and takes the row's readings of it. */
 bool experiment_load_config(const struct experiment *experiment, size_t row, struct config *config,
                             struct error *err);
 bool experiment_check_config(struct experiment *experiment, size_t row, struct config *config,

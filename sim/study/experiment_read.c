@@ -96,7 +96,7 @@ static bool add_column(struct experiment *experiment, struct yaml_file *file, no
     return true;
 }
 
-/* Unless there is one of that name. */
+/* Adds a column that the user did not ask for, unless there is one of that name. */
 static bool add_own_column(struct experiment *experiment, struct yaml_file *file, node *at,
                            const char *name)
 {

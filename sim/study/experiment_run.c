@@ -61,9 +61,10 @@ static bool perform(void *context, size_t index, unsigned threads, const struct 
     struct error err;
     struct result result;
     result_init(&result, config, point->input);
-    const bool ran = config_load_with(config, task->experiment->plugins, point->config,
-                                      point->overrides, point->override_count, &err) &&
-                     simulate_input(point->input, &request, &result, &err);
+    const bool ran =
+        experiment_load_config(task->experiment, (size_t)(point - task->experiment->points), config,
+                               &err) &&
+        simulate_input(point->input, &request, &result, &err);
     const bool ok = point_take_result(point, ran ? &result : NULL, &err) || fail_memory(host_err);
     result_free(&result);
     free(config);

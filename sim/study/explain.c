@@ -147,15 +147,15 @@ static void rank(struct explanation *explanation)
 
 bool explain(struct explanation *explanation, struct error *err)
 {
-    explanation->variants = calloc(MAX_CHANGES + 1, sizeof *explanation->variants);
+    explanation->variants = calloc(MAX_VARIANTS + 1, sizeof *explanation->variants);
     if (!explanation->variants)
         return fail_memory(err);
-    for (size_t i = 0; i <= MAX_CHANGES; i++)
+    for (size_t i = 0; i <= MAX_VARIANTS; i++)
         result_init(&explanation->variants[i].result, NULL, NULL);
     if (!open_input(explanation, err) || !run_baseline(explanation, err))
         return false;
 
-    const struct change *changes[MAX_CHANGES];
+    const struct change *changes[MAX_VARIANTS];
     const size_t count = changes_for(&explanation->variants->result, changes);
     for (size_t i = 0; i < count; i++) {
         struct variant *variant = &explanation->variants[i + 1];
@@ -175,7 +175,7 @@ bool explain(struct explanation *explanation, struct error *err)
 
 void explanation_free(struct explanation *explanation)
 {
-    for (size_t i = 0; explanation->variants && i <= MAX_CHANGES; i++)
+    for (size_t i = 0; explanation->variants && i <= MAX_VARIANTS; i++)
         result_free(&explanation->variants[i].result);
     free(explanation->variants);
     trace_close(explanation->opened.trace);

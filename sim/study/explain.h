@@ -27,7 +27,7 @@ struct explanation {
     struct input_recipe recipe;
     struct variant *variants; /* the baseline first */
     size_t count;
-    struct variant *ranked[MAX_CHANGES]; /* the others, from the fastest down */
+    struct variant *ranked[MAX_VARIANTS]; /* the others, from the fastest down */
 };
 
 bool explain(struct explanation *explanation, struct error *err);

@@ -3,8 +3,8 @@
 #include <inttypes.h>
 #include <math.h>
 
-#include "base/units.h"
 #include "report/json.h"
+#include "report/summary.h"
 #include "report/wrap.h"
 #include "stats/verdict.h"
 #include "study/explain.h"
@@ -13,11 +13,6 @@ static double metric_of(const struct variant *variant, const char *name)
 {
     const struct subject subject = run_subject(&variant->result);
     return metric_named(&subject, name);
-}
-
-static struct quantity_text time_of(const struct variant *variant)
-{
-    return quantity_rounded((double)variant->result.total.time / FS_PER_SECOND, DIM_SECONDS);
 }
 
 static bool helps(const struct variant *variant)
@@ -72,7 +67,8 @@ static void print_row(FILE *out, const struct variant *variant, const struct var
     const double energy =
         ratio(metric_of(variant, "energy_j"), variant->work * metric_of(baseline, "energy_j"));
     fprintf(out, "  %-35s %7.2fx %9s %6.2fx  %s%s", variant->change->words, variant->speedup,
-            time_of(variant).text, energy, bound_names[run_verdict(&variant->result).bound],
+            time_text(variant->result.total.time).text, energy,
+            bound_names[run_verdict(&variant->result).bound],
             is_throttled(variant) ? ", power" : "");
     if (fabs(variant->work - 1) > 1e-6)
         fprintf(out, "; %.3g times the work", variant->work);
@@ -109,7 +105,7 @@ void explanation_print(FILE *out, const struct explanation *explanation)
     const struct variant *baseline = explanation->variants;
     struct error say = {0};
     fprintf(out, "%s on %s takes %s", explanation->label, baseline->config.name,
-            time_of(baseline).text);
+            time_text(baseline->result.total.time).text);
     if (baseline->run_id)
         fprintf(out, " (run %" PRId64 ")", baseline->run_id);
     fputc('\n', out);
@@ -130,8 +126,7 @@ void explanation_print(FILE *out, const struct explanation *explanation)
 static json_t *run_json(const struct variant *variant)
 {
     const struct result *result = &variant->result;
-    return json_pack("{so sf sf ss sb sb sf}", "run_id",
-                     variant->run_id ? json_integer(variant->run_id) : json_null(), "time_us",
+    return json_pack("{so sf sf ss sb sb sf}", "run_id", json_id(variant->run_id), "time_us",
                      metric_of(variant, "time_us"), "energy_j", metric_of(variant, "energy_j"),
                      "bound", bound_names[run_verdict(result).bound], "throttled",
                      is_throttled(variant), "sampled", result->sampled.is_sampled, "sampling_error",

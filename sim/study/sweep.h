@@ -78,9 +78,6 @@ bool sweep_identify(struct sweep *sweep, const struct sweep_rows *rows,
 bool sweep_load(struct sweep *sweep, const char *database, const struct progress *progress,
                 struct error *err);
 
-/* The identified rows that are not done, in order. Free the items. */
-bool sweep_missing(const struct sweep *sweep, struct sweep_rows *rows, struct error *err);
-
 /* Stores the sweep's name, rows and axes, unless they are there. Every row must be identified. */
 bool sweep_record(struct sweep *sweep, const char *database, const struct progress *progress,
                   struct error *err);

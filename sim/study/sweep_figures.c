@@ -92,7 +92,7 @@ static void add_heat(struct chooser *c)
             bit(x));
 }
 
-/* It is added to the copy if the table does not show it. */
+/* The column of a metric. If the table lacks it, it is added to this copy of the experiment. */
 static unsigned column_of(struct experiment *experiment, const char *name)
 {
     const unsigned column = experiment_find_column(experiment, name);

@@ -20,7 +20,7 @@ static bool is_of_a_file(const struct sweep_point *point)
     return point->source && point->source->recipe.is_file;
 }
 
-/* The same keys may name a file that has changed. */
+/* Writes the shape of an LLM's model, since the same keys may name a file that has changed. */
 static bool write_model(FILE *out, const char *name, const struct config *config, struct error *err)
 {
     struct llm_input input;

@@ -209,7 +209,7 @@ static bool has_study_key(const char *path)
     return found;
 }
 
-/* Or is meant to be one, though it is missing or has errors. */
+/* Also true of a file that is meant to be a study, though it is missing or has errors. */
 static bool is_study(const char *path)
 {
     const char *suffix = strrchr(path_tail(path), '.');

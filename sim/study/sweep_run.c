@@ -17,7 +17,7 @@ struct ending {
     char input[PATH_MAX];
 };
 
-/* So no core waits for the disk, and points that end together share a transaction. */
+/* A thread that stores points, so no core waits for the disk and many share a transaction. */
 struct clerk {
     struct sweep *sweep;
     const char *database;

@@ -119,15 +119,6 @@ bool sweep_load(struct sweep *sweep, const char *database, const struct progress
     return ok;
 }
 
-bool sweep_missing(const struct sweep *sweep, struct sweep_rows *rows, struct error *err)
-{
-    *rows = (struct sweep_rows){.items = calloc(sweep->experiment.point_count, sizeof(size_t))};
-    for (size_t row = 0; rows->items && row < sweep->experiment.point_count; row++)
-        if (*sweep->points[row].key && !sweep->points[row].is_done)
-            rows->items[rows->count++] = row;
-    return rows->items || fail_memory(err);
-}
-
 static void make_key(const struct sweep *sweep, char key[SHA256_TEXT])
 {
     const struct experiment *experiment = &sweep->experiment;

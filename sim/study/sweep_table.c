@@ -163,11 +163,6 @@ static json_t *number_or_null(double value)
     return isfinite(value) ? json_real(value) : json_null();
 }
 
-static json_t *id_or_null(int64_t id)
-{
-    return id ? json_integer(id) : json_null();
-}
-
 /* The levels of the axes that have a baseline. */
 static json_t *levels_json(const struct experiment *experiment, size_t row)
 {
@@ -189,7 +184,7 @@ static bool extend_row(json_t *item, const struct sweep *sweep, size_t row)
                              "sampling_error", experiment->points[row].sampling_error, "speedup",
                              number_or_null(speedup.ratio), "within_error", speedup.is_within_error,
                              "baseline", (json_int_t)experiment_baseline_row(experiment, row) + 1,
-                             "run_id", id_or_null(point->run_id), "key", point->key);
+                             "run_id", json_id(point->run_id), "key", point->key);
     const bool ok = json_object_update(item, more) == 0;
     json_decref(more);
     return ok;
@@ -210,7 +205,7 @@ json_t *sweep_json(const struct sweep *sweep)
     top = json_with_member(top, "means", means);
     top = json_with_member(top, "baseline",
                            levels_json(experiment, experiment_baseline_row(experiment, 0)));
-    top = json_with_member(top, "sweep_id", id_or_null(sweep->id));
+    top = json_with_member(top, "sweep_id", json_id(sweep->id));
     top = json_with_member(top, "build", json_string(sweep->build));
     top =
         json_with_member(top, "counts",

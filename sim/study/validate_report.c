@@ -181,22 +181,13 @@ static json_t *trial_as_json(const struct trial *trial)
                      (json_int_t)row->line);
 }
 
-/* Gives the array, or NULL if either is, as it is when memory ran out. */
-static json_t *appended(json_t *array, json_t *item)
-{
-    if (json_array_append_new(array, item) == 0)
-        return array;
-    json_decref(array);
-    return NULL;
-}
-
 bool validation_json(FILE *out, const struct validation *validation, struct error *err)
 {
     const struct group *total = &validation->groups.items[validation->groups.count - 1];
     struct error ignored;
     json_t *groups = json_array();
     for (const struct group *group = validation->groups.items; group < total; group++)
-        groups = appended(groups, group_as_json(group));
+        groups = json_with_item(groups, group_as_json(group));
     bool ok =
         json_begin(out,
                    json_pack("{sb sI so so}", "passed", validation_passes(validation, &ignored),
@@ -209,7 +200,7 @@ bool validation_json(FILE *out, const struct validation *validation, struct erro
         return false;
     json_t *seconds = json_array();
     for (size_t i = 0; i < validation->trials.count; i++)
-        seconds = appended(
+        seconds = json_with_item(
             seconds, json_real(round(1000 * validation->trials.items[i].wall_seconds) / 1000));
     return json_end(out,
                     json_pack("{s{sf si so}}", "host", "wall_s", validation->wall_seconds,
