@@ -59,6 +59,11 @@ struct figure {
     uint64_t maximized; /* columns of which a Pareto front wants more */
 };
 
+static inline unsigned count_chosen(uint64_t set)
+{
+    return count_bits((uint32_t)set);
+}
+
 struct point {
     const char *config, *input; /* with no input, only the config is read */
     const char *named_input;    /* before any workload key was set */

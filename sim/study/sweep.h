@@ -99,6 +99,7 @@ struct sweep_counts {
 
 /* As the database has them. A row's status may also be "missing". */
 const char *sweep_status_name(enum status status);
+const char *sweep_row_status(const struct sweep *sweep, size_t row);
 
 static inline const char *sweep_mode_name(const struct sweep_point *point)
 {
