@@ -83,6 +83,12 @@ class Results(Case):
                 self.assertIn(part, text)
         self.assertRegex(text, r"\nKernels +runs .*\n  x+ +2 ")
 
+    def test_a_verdict_blames_the_grid_only_if_it_leaves_many_sms_idle(self):
+        for count, is_blamed in ((17, False), (32, True)):
+            result = self.result("toy", "--set", f"sm.count={count}", "softmax:rows=16,cols=2048")
+            self.assertEqual(result["metrics"]["blocks"], 16)
+            self.assertEqual("work for only" in result["verdict"], is_blamed, result["verdict"])
+
     def test_a_long_title_keeps_the_name_of_its_workload_or_file(self):
         self.write("x" * 40 + "-chain", (self.folder / "chain").read_text())
         for source, title in (("gemm:m=8,n=8,k=8,dtype=fp32,kernel=naive", r"^gemm:m=8.*\.\.\. on"),

@@ -15,7 +15,7 @@ static void say_what_is_idle(struct verdict *verdict, const struct subject *subj
     const uint64_t blocks =
         divide_up(subject->stats->counters.blocks, max_u64(subject->stats->kernels, 1));
     const double busy = metric_named(subject, "core_utilization");
-    if (blocks < subject->config->cpu_cores)
+    if (grid_is_small(blocks, subject->config->cpu_cores))
         verdict_say(verdict, " The grid has work for only %u of %u cores.", (unsigned)blocks,
                     subject->config->cpu_cores);
     else if (busy < 0.7)

@@ -130,7 +130,7 @@ static void say_what_is_idle(struct verdict *verdict, const struct subject *subj
     const struct config *config = subject->config;
     uint64_t blocks = subject->stats->counters.blocks;
     double active = ratio(metric_named(subject, "sm_utilization"), running_share(subject->stats));
-    if (blocks < config->sm_count)
+    if (grid_is_small(blocks, config->sm_count))
         verdict_say(verdict, " The grid has work for only %u of %u SMs.", (unsigned)blocks,
                     config->sm_count);
     else if (active < 0.5 || verdict->bound != BOUND_LATENCY)

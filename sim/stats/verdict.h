@@ -46,6 +46,12 @@ enum { RESOURCE_COUNT = 18 };
 /* Below this share of its peak, a resource is not what holds a kernel back. */
 #define SATURATED 0.6
 
+/* A grid that leaves under a tenth of the SMs or cores idle is not what holds a kernel back. */
+static inline bool grid_is_small(uint64_t blocks, uint32_t units)
+{
+    return (double)blocks <= 0.9 * units;
+}
+
 /* Adds the reason for a verdict's bound, on a CPU. */
 void cpu_explain(struct verdict *verdict, const struct subject *subject,
                  const struct resource_use *busiest);
