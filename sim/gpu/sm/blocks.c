@@ -133,6 +133,6 @@ void warp_exit(struct sm *sm, struct warp *warp, uint64_t cycle)
     warp_wait(warp, WAIT_DRAIN, cycle);
     warp->block->alive &= ~(uint32_t)bit(warp->index_in_block);
     sync_warp_exited(sm, warp->block, cycle);
-    if (!warp->accesses && !warp->bulk_copies)
+    if (!has_accesses_under_way(warp))
         warp_drained(sm, warp);
 }

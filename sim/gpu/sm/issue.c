@@ -346,12 +346,13 @@ HOT void account_issue(struct tally *tally, const struct subcore *core, const st
 {
     const struct timed_op *op = warp->op;
     struct op_stats *row = &tally->ops[op->index];
-    uint64_t throttled = core->pipes[op->pipe].closed - warp->closed_mark;
-    uint64_t held = core->held - warp->held_mark;
-    row->states[STATE_selected]++;
-    row->states[op->throttle] += throttled;
-    row->states[STATE_dispatch_stall] += held;
-    row->states[STATE_not_selected] += now - warp->ready_at - throttled - held;
+    uint64_t *states = row->states;
+    const uint64_t throttled = core->pipes[op->pipe].closed - warp->closed_mark;
+    const uint64_t held = core->held - warp->held_mark;
+    states[STATE_selected]++;
+    states[op->throttle] += throttled;
+    states[STATE_dispatch_stall] += held;
+    states[STATE_not_selected] += now - warp->ready_at - throttled - held;
     row->thread_instructions += warp->lanes;
 
     tally->counters.hidden_cycles +=
@@ -368,7 +369,9 @@ HOT void issue(struct sm *sm, struct subcore *core, unsigned slot, uint64_t now,
     account_issue(tally, core, warp, now);
     core->ready &= ~bit(slot);
     core->pipes[op->pipe].wanted &= ~bit(slot);
-    bool reuses = (core->view.last_issued >> slot) & sm->reuses_operands;
+    /* A mask and not a test, since the host could not predict which warp issues. */
+    const uint64_t reuses = -((core->view.last_issued >> slot) & sm->reuses_operands);
+    const bank_counts reads = (warp->reads_with_reuse & reuses) | (op->reads_fresh & ~reuses);
     core->view.last_issued = bit(slot);
     core->view.last_slot = slot;
     warp->busy_until = max_u64(warp->busy_until, now + op->latency);
@@ -383,7 +386,7 @@ HOT void issue(struct sm *sm, struct subcore *core, unsigned slot, uint64_t now,
     else if (action == ACTION_GLOBAL)
         queue_full_until = lsu_issue_global(sm, warp);
     occupy_pipe(core, op, now, queue_full_until);
-    read_registers(sm, core, warp, reuses ? warp->reads_with_reuse : op->reads_fresh, now);
+    read_registers(sm, core, warp, reads, now);
 
     if (action == ACTION_SYNC) {
         sync_execute(sm, warp);

@@ -85,6 +85,7 @@ struct warp_waits {
     uint32_t value;
     uint32_t copies_begun, copies_ended; /* OP_COPY_ASYNCs */
     uint64_t copies_done;                /* when the latest of those that have ended lands */
+    uint32_t bulk_copies;                /* that the TMA has not ended */
     uint32_t cluster_arrivals, cluster_lanes;
     int32_t extra_registers; /* for each thread, beyond the launch's */
 };
@@ -106,12 +107,18 @@ struct warp {
     struct warp_waits *waits;
     uint64_t started, waiting_since;
     uint16_t accesses; /* in the global queue, or loading */
-    uint16_t bulk_copies;
-    uint32_t stores; /* not yet acknowledged; inherited by the slot's next warp */
+    uint16_t cold_ops; /* takes over from `ops_left` in a step whose code may not have come */
+    uint32_t stores;   /* not yet acknowledged; inherited by the slot's next warp */
     uint32_t barrier_lanes;
     uint8_t wait, slot, index_in_block, barrier;
-    uint16_t cold_ops; /* takes over from `ops_left` in a step whose code may not have come */
 };
+
+_Static_assert(sizeof(struct warp) <= 2 * (size_t)HOST_LINE, "a third line slows every run");
+
+static inline bool has_accesses_under_way(const struct warp *warp)
+{
+    return warp->accesses || (warp->waits && warp->waits->bulk_copies);
+}
 
 struct pipe_state {
     uint64_t wanted;  /* by these ready warps */

@@ -133,7 +133,7 @@ void sync_check_wait(struct sm *sm, struct warp *warp)
 {
     if (warp->wait == WAIT_REGISTERS)
         warp_result_came(sm, warp);
-    else if (warp->wait == WAIT_DRAIN && !warp->accesses && !warp->bulk_copies)
+    else if (warp->wait == WAIT_DRAIN && !has_accesses_under_way(warp))
         warp_drained(sm, warp);
     else if (warp->wait == WAIT_FENCE && !warp->accesses && !warp->stores)
         warp_resume(sm, warp, sm->now + fence_cycles(sm));

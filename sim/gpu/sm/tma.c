@@ -93,7 +93,7 @@ static void enqueue(struct sm *sm, struct warp *warp)
                                              : bit(cluster_rank_of(cluster, access.bulk.barrier)));
     if (kind_of(copy) == BULK_LOAD)
         begin_load(sm);
-    warp->bulk_copies++;
+    warp->waits->bulk_copies++;
     plan(sm);
     warp_resume(sm, warp, sm->now + sm->config->tma_issue);
 }
@@ -161,7 +161,7 @@ static void end_if_over(struct sm *sm, struct bulk_copy *copy)
         mbarrier_update(sm, warp->block, copy->bulk.barrier, OP_MBARRIER_COMPLETE, 0,
                         copy->bulk.bytes, done);
     copy->warp = NULL;
-    warp->bulk_copies--;
+    warp->waits->bulk_copies--;
     warp->busy_until = max_u64(warp->busy_until, done);
     sync_check_wait(sm, warp);
     admit_waiting_warps(sm);
