@@ -12,10 +12,10 @@ static const char *const bases[] = {
     SMALL_GPU " run.launch=graph sm.scheduler=gto sm.registers=16384 l2.miss_entries=64 hbm.banks=8"
               " shared.unit=100 shared.reserved=940 power.limit=10.6W l2.merge_window=20ns",
     SMALL_GPU " die.count=1 l2.partitions=1 l2.merge_window=1us", /* so that SMs share slices */
-    SMALL_GPU " l1.prefetcher=stream l2.prefetcher=stream"};
+    SMALL_GPU " l1.prefetcher=stream l2.prefetcher=stream hbm.t_switch=1ns"};
 
-/* Other values to try for a key. A number is tried doubled and halved, and then at its limits. */
-static unsigned alternatives(const struct param *param, const char *current,
+/* Other values to try for a key. A number is tried doubled and halved, or at its limits. */
+static unsigned alternatives(const struct param *param, const char *current, bool at_limits,
                              char values[][CONFIG_TEXT])
 {
     static const char *const names[] = {"lrr",  "gto",   "fifo",   "random",
@@ -23,7 +23,10 @@ static unsigned alternatives(const struct param *param, const char *current,
     unsigned count = 0;
     struct quantity now;
     struct error err;
-    if (param->type == P_NAME) {
+    if (at_limits) {
+        snprintf(values[count++], CONFIG_TEXT, "%s", param->least);
+        snprintf(values[count++], CONFIG_TEXT, "%s", param->most);
+    } else if (param->type == P_NAME) {
         for (; count < COUNT_OF(names); count++)
             snprintf(values[count], CONFIG_TEXT, "%s", names[count]);
     } else if (param->type != P_SIZES && quantity_parse(current, &now, &err)) {
@@ -33,8 +36,6 @@ static unsigned alternatives(const struct param *param, const char *current,
                      quantity_exact((struct quantity){now.value * (count ? 0.5 : 2), now.dimension})
                          .text);
     }
-    snprintf(values[count++], CONFIG_TEXT, "%s", param->least);
-    snprintf(values[count++], CONFIG_TEXT, "%s", param->most);
     for (unsigned i = 0; i < count; i++)
         for (char *space; (space = strchr(values[i], ' '));)
             memmove(space, space + 1, strlen(space));
@@ -42,10 +43,10 @@ static unsigned alternatives(const struct param *param, const char *current,
 }
 
 static bool changes_a_result(struct trace *trace, const char *base, const struct outcome *before,
-                             enum param_id id)
+                             enum param_id id, bool at_limits)
 {
     char values[12][CONFIG_TEXT], settings[2048];
-    unsigned count = alternatives(&params[id], before->config.settings[id].text, values);
+    unsigned count = alternatives(&params[id], before->config.settings[id].text, at_limits, values);
     bool changed = false;
     for (unsigned i = 0; i < count && !changed; i++) {
         snprintf(settings, sizeof settings, "%s %s=%.*s", base, params[id].key, CONFIG_TEXT,
@@ -80,8 +81,10 @@ static void every_config_key_changes_some_result(void **state)
         /* test_cluster.c walks the interconnect's keys, and test_llm.py those for LLMs. */
         bool changes =
             changes_only_values(id) || param_is_interconnect(id) || param_is_for_llms(id);
-        for (size_t i = 0; i < COUNT_OF(bases) && !changes; i++)
-            changes = changes_a_result(trace, bases[i], before[i], id);
+        /* Limits come last, since some make a run a thousand times as long. */
+        for (int at_limits = false; at_limits <= true; at_limits++)
+            for (size_t i = 0; i < COUNT_OF(bases) && !changes; i++)
+                changes = changes_a_result(trace, bases[i], before[i], id, at_limits);
         expect(changes, "%s changes nothing", params[id].key);
     }
     for (size_t i = 0; i < COUNT_OF(bases); i++)
