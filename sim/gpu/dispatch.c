@@ -87,9 +87,9 @@ void dispatcher_release(struct dispatcher *dispatcher, struct job *job, unsigned
     dispatcher->free_at = max_u64(dispatcher->free_at, now);
 }
 
-void dispatcher_hold(struct dispatcher *dispatcher, const struct config *config, unsigned count,
-                     sim_time now)
+void dispatcher_hold(struct dispatcher *dispatcher, unsigned count, sim_time now)
 {
+    const struct config *config = dispatcher->config;
     while (dispatcher->held != count) {
         const bool holds = dispatcher->held < count;
         struct sm_load *chosen = NULL;

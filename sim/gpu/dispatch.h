@@ -34,8 +34,7 @@ void dispatcher_enqueue(struct dispatcher *dispatcher, unsigned job, sim_time no
 void dispatcher_release(struct dispatcher *dispatcher, struct job *job, unsigned sm, sim_time now);
 
 /* Holds the emptiest SMs, or lets some go, until `count` are held. */
-void dispatcher_hold(struct dispatcher *dispatcher, const struct config *config, unsigned count,
-                     sim_time now);
+void dispatcher_hold(struct dispatcher *dispatcher, unsigned count, sim_time now);
 
 /* Counts the next blocks of the kernel that is being placed as done, without running them. */
 void dispatcher_skip(struct dispatcher *dispatcher, struct job *job, uint64_t blocks);

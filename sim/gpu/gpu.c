@@ -496,7 +496,7 @@ bool gpu_can_go_on(const struct gpu *gpu)
 
 void gpu_hold_sms(struct gpu *gpu, unsigned count)
 {
-    dispatcher_hold(&gpu->dispatcher, gpu->chip.config, count, gpu->now);
+    dispatcher_hold(&gpu->dispatcher, count, gpu->now);
 }
 
 bool gpu_held_sms_are_empty(const struct gpu *gpu)
