@@ -12,6 +12,8 @@ KERNELS = ROOT / "tests/kernels"
 PLAIN, DEBUG, TOGETHER = (KERNELS / f"{name}.ptx" for name in ("plain", "plain_debug", "together"))
 SMALL = ("--config", "h100", "--set", "sm.count=4", "--set", "l2.size=1MiB", "--no-db")
 HEADER = ".version 8.0\n.target sm_90a\n.address_size 64\n"
+HEAP = ".extern .func (.reg .b64 block) malloc(.reg .b64 n);\n.extern .func free(.reg .b64 b);\n"
+SAVE_R1 = "ld.param.u64 d0, [out]; st.global.u32 [d0], r1;"
 
 
 def line_of(mark):
@@ -42,8 +44,8 @@ class Execution(KernelCase):
         message = self.gpusim(*SMALL, *options, self.prepare(*call, **buffers), status=3).stderr
         return " ".join(message.split())
 
-    def hand_written(self, body):
-        self.write("k.ptx", f"{HEADER}.entry k(.param .u64 out) {{\n.reg .b32 r<9>;\n"
+    def hand_written(self, body, before=""):
+        self.write("k.ptx", f"{HEADER}{before}.entry k(.param .u64 out) {{\n.reg .b32 r<9>;\n"
                    f".reg .b64 d<4>;\n.reg .pred p<4>;\nmov.u32 r0, %tid.x;\n{body}\nret;\n}}\n")
         self.source = "k.ptx"
 
@@ -68,6 +70,39 @@ class Values(Execution):
     def test_freed_memory_is_used_again(self):
         self.launch("allocates", 1, 64, out=64)
         self.assertEqual(self.saved("out"), [20 * i for i in range(64)])
+
+    def test_freed_memory_serves_requests_of_any_size(self):
+        """Two blocks of 3 MiB, and then in their place one of 7 MiB. Another cannot fit."""
+        self.hand_written("call (d1), malloc, (0x300000); call (d2), malloc, (0x300000);"
+                          "call free, (d1); call free, (d2); call (d1), malloc, (0x700000);"
+                          "st.u8 [d1+0x6fffff], r0; call (d2), malloc, (0x100000);"
+                          f"set.eq.u32.u64 r1, d2, 0; {SAVE_R1}", HEAP)
+        self.launch("k", 1, 1, out=1)
+        self.assertEqual(self.saved("out"), [-1])
+
+    def test_a_functions_variables_are_as_aligned_as_they_ask(self):
+        function = (".func (.reg .b64 place) f() { .local .align 64 .b8 a[64];"
+                    "mov.u64 place, a; ret; }\n")
+        self.hand_written(".local .b8 own[4]; call (d1), f, (); cvt.u32.u64 r1, d1;"
+                          f"and.b32 r1, r1, 63; add.u32 r1, r1, 1; {SAVE_R1}", function)
+        self.launch("k", 1, 1, out=1)
+        self.assertEqual(self.saved("out"), [1])
+
+    def test_a_packed_structure_can_start_with_a_pointer_in_it(self):
+        pointer = ", ".join(f"0xFF{'00' * i}(generic(target)+4)" for i in range(8))
+        self.hand_written(f"ld.global.u64 d1, [packed]; ld.u32 r1, [d1]; {SAVE_R1}",
+                          ".global .u32 target[2] = {5, 6};\n"
+                          f".global .align 8 .u8 packed[9] = {{{pointer}, 1}};\n")
+        self.launch("k", 1, 1, out=1)
+        self.assertEqual(self.saved("out"), [6])
+
+    def test_printf_reads_no_more_of_a_string_than_its_precision(self):
+        self.hand_written(".local .b64 list; mov.u64 d1, word; st.local.u64 [list], d1;"
+                          "cvta.local.u64 d2, list; call (r1), vprintf, (form, d2);",
+                          ".extern .func (.reg .b32 n) vprintf(.reg .b64 f, .reg .b64 a);\n"
+                          ".global .u8 word[2] = {104, 105};\n"  # hi
+                          ".global .u8 form[6] = {37, 46, 50, 115, 33};\n")  # %.2s!
+        self.assertEqual(self.gpusim(*SMALL, self.prepare("k", 1, 1, out=1)).stdout[:3], "hi!")
 
     def test_printf_comes_in_block_order_and_leaves_json_alone(self):
         lines = "".join(f"{-b}.{t}  2.50|ab  |{'xy'[t]} 0x10000000000 %\n"
@@ -270,19 +305,24 @@ class Mistakes(Execution):
         self.assertRegex(self.fault("k", 1, 64, out=1),
                          r"k.ptx:10, .*thread \(40,0,0\): tex.1d.v4.s32.s32 is not supported")
 
+    def test_picking_a_video_instructions_bytes_is_unsupported_and_no_syntax_error(self):
+        self.hand_written("vabsdiff4.u32.u32.u32 r1.b0, r0.b3210, r0.b7654, r0;")
+        self.assertIn("vabsdiff4.u32.u32.u32 is not supported", self.fault("k", 1, 1, out=1))
+
+    def test_only_a_block_from_malloc_can_be_freed_and_only_once(self):
+        for mistake in ("call free, (d1);", "add.u64 d1, d1, 16;", "add.u64 d1, d1, 64;"):
+            self.hand_written(f"call (d1), malloc, (64); {mistake} call free, (d1);", HEAP)
+            self.assertIn("malloc did not give it", self.fault("k", 1, 1, out=1))
+
     def test_a_function_with_no_body_gets_advice(self):
         for name, advice in [("elsewhere", "Define it in"), ("cudaGetDevice", "from the host"),
                              ("__cudaCDP2LaunchDeviceV2", "from the host")]:
-            self.hand_written(f"call {name}, ();")
-            path = self.folder / "k.ptx"
-            path.write_text(path.read_text().replace(".entry", f".extern .func {name}();\n.entry"))
+            self.hand_written(f"call {name}, ();", f".extern .func {name}();\n")
             self.assertRegex(self.fault("k", 1, 1, out=1), f"calls {name}, .*{advice}")
 
     def test_a_fault_in_a_function_names_that_functions_file(self):
-        self.hand_written(".loc 1 3 1\ncall helper, ();")
-        path = self.folder / "k.ptx"
         helper = '.file 1 "k.cu"\n.file 2 "other.cuh"\n.func helper() {\n.loc 2 17 1\ntrap;\n}\n'
-        path.write_text(path.read_text().replace(".entry", helper + ".entry"))
+        self.hand_written(".loc 1 3 1\ncall helper, ();", helper)
         self.assertIn("at other.cuh:17 (k.ptx:8)", self.fault("k", 1, 1, out=1))
 
     def test_syntax_errors_name_the_file_and_line(self):

@@ -95,6 +95,21 @@ static uint64_t dot(struct trial *t)
     return (uint64_t)sum;
 }
 
+/* The first type is the result's and a's, and the last is b's. */
+static uint64_t packed_differences(struct trial *t)
+{
+    const unsigned bits = has(t, "vabsdiff4") ? 8 : 16;
+    const wide most = ones(bits - (t->is->type->kind == 's'));
+    uint64_t sum = t->c, packed = 0;
+    for (unsigned shift = 0; shift < 32; shift += bits) {
+        const wide a = number(t->is->type, t->a >> shift, bits),
+                   b = number(t->is->last, t->b >> shift, bits), size = a < b ? b - a : a - b;
+        sum += (uint64_t)size;
+        packed |= ((uint64_t)(has(t, "sat") && size > most ? most : size) & ones(bits)) << shift;
+    }
+    return has(t, "add") ? sum : packed;
+}
+
 #define CARRY(set, test, flag, sources) \
     "selp.u32 %s0, 1, 0, " flag "; " set "; $ #0, " sources "; " test
 #define ADDS(flag, sources) CARRY("add.cc.u32 %s0, %s0, -1", "addc.u32 #1, 0, 0;", flag, sources)
@@ -119,6 +134,8 @@ static void integer_arithmetic_follows_the_isa(void **state)
         {"mad24.{lo,hi}.{u32,s32}", "t=ttt", multiply, NULL},
         {"{mad,mad24}.hi.sat.s32", "t=ttt", multiply, NULL},
         {"{dp4a,dp2a.lo,dp2a.hi}.{u32,s32}.{u32,s32}", "r=rrr", dot, NULL},
+        {"vabsdiff{2,4}.{u32.u32,s32.s32}.{u32,s32}{,.sat,.add}", "r=rrr", packed_differences,
+         NULL},
         {"{add.cc,addc,addc.cc}." LONGS, "tr=ttp", carry, ADDS("#4", "#2, #3")},
         {"{sub.cc,subc,subc.cc}." LONGS, "tr=ttp", carry, SUBTRACTS("#4", "#2, #3")},
         {"{mad,madc}.{lo,hi}.cc." LONGS, "tr=tttp", carry, ADDS("#5", "#2, #3, #4")},

@@ -172,6 +172,7 @@ class Workloads(Case):
             "swiglu:rows=8388608,cols=4096": "under 2^31",
             "spmv:rows=16777216": "rows x row_length",
             "l2_sweep:footprint=600KiB": "multiple of 512 KiB",
+            "l2_sweep:footprint=1G": "from 512 KiB to 16 GiB, in bytes or with a unit such as KiB",
             "add:rows=1073741824,cols=1073741824": "over the limit",
         }.items():
             run = self.gpusim("--config", "toy", "--no-db", workload, status=2)

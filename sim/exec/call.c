@@ -139,7 +139,8 @@ static bool enter(struct warp_state *warp, const struct node *node, unsigned lan
     struct lane_stack *stack = &warp->calls->lanes[lane];
     struct call call = {.node = (uint32_t)(node - warp->code->nodes.items),
                         .routine = callee,
-                        .start = (uint32_t)round_up(frame_end(warp, lane), FRAME_ALIGNMENT)};
+                        .start =
+                            (uint32_t)round_up(frame_end(warp, lane), frame_alignment(function))};
     call.end = call.start + function->frame_bytes;
     if (stack->calls.count == MAX_CALL_DEPTH || stack->saved.count > MAX_SAVED_REGISTERS ||
         call.end > warp->code->local_bytes) {

@@ -181,7 +181,7 @@ static bool add_routine(struct builder *builder, const struct ptx_function *func
         .first_row = code->row_count,
         .labels = arena_take(&code->arena, function->label_count * sizeof *routine->labels),
         .rows = arena_take(&code->arena, function->register_bits.count * sizeof *routine->rows)};
-    code->local_bytes += (uint32_t)round_up(function->frame_bytes, FRAME_ALIGNMENT);
+    code->local_bytes += (uint32_t)round_up(function->frame_bytes, frame_alignment(function));
     code->allocates |= strcmp(function->name, "malloc") == 0 || strcmp(function->name, "free") == 0;
     if (!function->code.count || (builder->needed && routine != code->routines))
         return true;

@@ -54,6 +54,12 @@ struct routine {
     uint32_t *rows; /* of each register; 0 for one that is left out */
 };
 
+/* Compilers rely on it: they may reach a member of an aligned variable with `or`. */
+static inline uint32_t frame_alignment(const struct ptx_function *function)
+{
+    return function->frame_align > 16 ? function->frame_align : 16;
+}
+
 struct code {
     struct arena arena;
     const struct ptx_program *program;

@@ -66,6 +66,24 @@ LANE_FUNCTION(dot_product)
     return c;
 }
 
+/* vabsdiff2 and vabsdiff4, whose types are the result's and then each source's. */
+LANE_FUNCTION(part_differences)
+{
+    const struct ptx_instruction *in = node->in;
+    const unsigned bits = ptx_has(in, MOD_V4) ? 8 : 16;
+    const enum ptx_type parts[] = {bits == 8 ? TYPE_U8 : TYPE_U16, bits == 8 ? TYPE_S8 : TYPE_S16};
+    const uint64_t most = ptx_has(in, MOD_SAT) ? low_bits(bits - (node->sign != 0)) : UINT64_MAX;
+    uint64_t packed = 0;
+    for (unsigned shift = 0; shift < 32; shift += bits) {
+        const uint64_t gap = extended_as(parts[ptx_types[in->types[1]].is_signed], a >> shift) -
+                             extended_as(parts[ptx_types[in->types[2]].is_signed], b >> shift);
+        const uint64_t size = min_u64((int64_t)gap < 0 ? -gap : gap, most);
+        packed |= (size & low_bits(bits)) << shift;
+        c += size;
+    }
+    return ptx_has(in, MOD_ADD) ? c : packed;
+}
+
 /* PTX leaves division by zero to the machine. Here it gives all ones. */
 LANE_FUNCTION(quotient)
 {
@@ -140,6 +158,8 @@ void prepare_integer(struct node *node)
         node->run = add_with_carry;
     else if ((in->opcode == PTX_MUL || in->opcode == PTX_MAD) && !ptx_has(in, MOD_HI))
         node->compute = type->bits > 32 || ptx_has(in, MOD_WIDE) ? multiply_wide : multiply_32;
+    else if (in->opcode == PTX_SAD && (ptx_has(in, MOD_V2) || ptx_has(in, MOD_V4)))
+        node_each_lane(node, part_differences);
     else if (is_plain && rows[in->opcode])
         node->compute = rows[in->opcode];
     else

@@ -75,7 +75,7 @@ static const char *convert(struct caller *caller, const char *at, char *out, siz
     } else if (kind && strchr("csp", kind)) {
         const uint64_t value = next_argument(caller, kind == 'c' ? 4 : 8);
         if (kind == 's' && value)
-            read_string(caller, value, text, sizeof text);
+            read_string(caller, value, text, precision < 0 ? sizeof text : (size_t)precision + 1);
         else if (kind == 'c')
             snprintf(text, sizeof text, "%c", (char)value);
         else

@@ -7,7 +7,7 @@
 #include "base/units.h"
 
 /* The heap's size is CUDA's default. */
-enum { HEAP_BYTES = 8 << 20, HEAP_ALIGNMENT = 16, BLOCK_IS_FREE = 1 };
+enum { HEAP_BYTES = 8 << 20 };
 
 static bool add_region(struct memory *memory, const struct buffer *buffer)
 {
@@ -35,10 +35,8 @@ void memory_release(struct memory *memory)
     if (memory->mapping)
         munmap(memory->mapping, memory->mapping_bytes);
     memory->mapping = NULL;
-    memory->heap_used = HEAP_ALIGNMENT;
-    table_free(&memory->block_sizes);
-    table_free(&memory->free_blocks);
-    memory->block_sizes = memory->free_blocks = (struct table){0};
+    free(memory->heap_map);
+    memory->heap_map = NULL;
 }
 
 void memory_free(struct memory *memory)
@@ -97,7 +95,7 @@ static void number_pages(struct memory *memory)
 
 bool memory_resize_heap(struct memory *memory, uint64_t bytes, struct error *err)
 {
-    if (memory->heap_used > HEAP_ALIGNMENT)
+    if (memory->heap_map)
         return fail(err, "the heap cannot change its size once a kernel has called malloc");
     struct region *heap = &memory->regions.items[memory_rank(memory, HEAP_ADDRESS) - 1];
     bytes = max_u64(bytes, PAGE_BYTES);
@@ -173,47 +171,4 @@ const uint8_t *memory_contents(const struct memory *memory, const struct buffer 
 const uint64_t *memory_written(const struct memory *memory, const struct buffer *buffer)
 {
     return memory->written + memory_nearest(memory, buffer->address)->first_page * PAGE_WORDS;
-}
-
-/*
- * A freed block is kept for the next request of its size. `free_blocks` maps a size to 1 + the
- * latest such block, and a block's address to 1 + the one before.
- */
-uint64_t heap_allocate(struct memory *memory, uint64_t size)
-{
-    size = round_up(max_u64(min_u64(size, memory->heap.count + 1), 1), HEAP_ALIGNMENT);
-    uint64_t address = max_u64(table_get(&memory->free_blocks, size), 1) - 1;
-    if (address) {
-        uint64_t *latest = table_put(&memory->free_blocks, size);
-        if (!latest)
-            return 0;
-        *latest = table_get(&memory->free_blocks, address);
-    } else if (memory->heap_used + size <= memory->heap.count) {
-        address = HEAP_ADDRESS + memory->heap_used;
-        memory->heap_used += size;
-    }
-    uint64_t *noted = address ? table_put(&memory->block_sizes, address) : NULL;
-    if (noted)
-        *noted = size;
-    return noted ? address : 0;
-}
-
-bool heap_release(struct memory *memory, uint64_t address)
-{
-    const uint64_t size = table_get(&memory->block_sizes, address);
-    if (!size || size == BLOCK_IS_FREE)
-        return address == 0;
-    const uint64_t before = max_u64(table_get(&memory->free_blocks, size), 1);
-    const struct {
-        struct table *table;
-        uint64_t key, value;
-    } notes[] = {{&memory->block_sizes, address, BLOCK_IS_FREE},
-                 {&memory->free_blocks, address, before},
-                 {&memory->free_blocks, size, address + 1}};
-    /* If the host runs out of memory here, the block is merely never used again. */
-    uint64_t *value;
-    for (size_t i = 0; i < COUNT_OF(notes) && (value = table_put(notes[i].table, notes[i].key));
-         i++)
-        *value = notes[i].value;
-    return true;
 }

@@ -40,8 +40,7 @@ struct memory {
     bool notes_writes;
 
     struct buffer heap;
-    uint64_t heap_used;
-    struct table block_sizes, free_blocks;
+    struct heap_map *heap_map; /* one allocation; NULL until a kernel calls malloc */
 };
 
 /* The memory points into the plan and into itself, so neither may move. Free it in either case. */
@@ -102,7 +101,7 @@ static inline void set_bits(uint64_t *words, uint64_t first, uint64_t count)
 /* For a memory whose other regions are all lent. A failure changes nothing. */
 bool memory_resize_heap(struct memory *memory, uint64_t bytes, struct error *err);
 
-/* 0 if the heap is full. Releasing gives false for what is not an allocated block. */
+/* heap.c. 0 if the heap is full. Releasing gives false for what is not an allocated block. */
 uint64_t heap_allocate(struct memory *memory, uint64_t size);
 bool heap_release(struct memory *memory, uint64_t address);
 

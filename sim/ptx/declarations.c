@@ -104,6 +104,40 @@ static bool parse_name(struct parser *parser, struct declaration *out)
     return true;
 }
 
+/* A number, or an address such as `x+4` or `generic(x)+4`. */
+static bool parse_constant(struct parser *parser, enum ptx_type type, struct ptx_value *value)
+{
+    const bool wrapped = parser_accept(parser, "generic");
+    if ((wrapped && !parser_expect(parser, "(")) || !parse_value(parser, type, value) ||
+        (wrapped && !parser_expect(parser, ")")))
+        return false;
+    uint64_t offset = 0;
+    if (wrapped && parser_accept(parser, "+") && !parser_integer(parser, UINT64_MAX, &offset))
+        return false;
+    value->constant += offset;
+    return value->kind == VALUE_CONSTANT || value->kind == VALUE_VARIABLE ||
+           value->kind == VALUE_FUNCTION ||
+           parser_fail(parser, parser->previous.line, "an initial value must be constant");
+}
+
+/* A pointer in a packed structure comes a byte at a time, as `0xFF00(generic(x))`. */
+static bool parse_element(struct parser *parser, enum ptx_type type, struct ptx_value *value)
+{
+    const struct token mask = parser->token, next = token_after(&mask);
+    if (mask.kind != TOKEN_INTEGER || !token_is(&next, "("))
+        return parse_constant(parser, type, value);
+    const unsigned byte = mask.bits ? lowest_bit(mask.bits) / 8 : 0;
+    if (mask.bits != UINT64_C(0xff) << 8 * byte || ptx_types[type].bits != 8)
+        return parser_fail(parser, mask.line,
+                           "a mask must pick one whole byte, for an array of bytes");
+    parser_advance(parser);
+    parser_advance(parser);
+    if (!parse_constant(parser, type, value))
+        return false;
+    value->byte = (uint8_t)byte;
+    return parser_expect(parser, ")");
+}
+
 static bool parse_initialiser(struct parser *parser, struct ptx_variable *variable)
 {
     unsigned depth = 0;
@@ -113,18 +147,8 @@ static bool parse_initialiser(struct parser *parser, struct ptx_variable *variab
             depth++;
         has_rows |= depth > 1;
         struct ptx_value value;
-        bool wrapped = parser_accept(parser, "generic");
-        if ((wrapped && !parser_expect(parser, "(")) ||
-            !parse_value(parser, variable->type, &value) ||
-            (wrapped && !parser_expect(parser, ")")))
+        if (!parse_element(parser, variable->type, &value))
             return false;
-        uint64_t offset = 0;
-        if (wrapped && parser_accept(parser, "+") && !parser_integer(parser, UINT64_MAX, &offset))
-            return false;
-        value.constant += offset;
-        if (value.kind != VALUE_CONSTANT && value.kind != VALUE_VARIABLE &&
-            value.kind != VALUE_FUNCTION)
-            return parser_fail(parser, parser->previous.line, "an initial value must be constant");
         if (!array_push(&variable->initial, value))
             return fail_memory(parser->err);
         while (depth && parser_accept(parser, "}"))
@@ -205,6 +229,7 @@ static bool declare(struct parser *parser, const struct declaration *declared, b
     if (is_kernel_parameter)
         return allocate(parser, declared, &function->param_bytes, PTX_MAX_PARAM_BYTES, symbol);
     symbol->space = declared->space == IN_PARAM ? IN_FRAME : IN_LOCAL;
+    function->frame_align = (uint32_t)max_u64(function->frame_align, declared->align);
     return allocate(parser, declared, &function->frame_bytes, PTX_MAX_FRAME_BYTES, symbol);
 }
 

@@ -103,6 +103,8 @@ static void respell(const char *mnemonic, char *out, size_t size)
         {"membar", "fence.sc"},
         {"ldu", "ld.nc"},
         {"prefetchu", "prefetch"},
+        {"vabsdiff2", "sad.v2"},
+        {"vabsdiff4", "sad.v4"},
         {"brkpt", "trap"},
         {"pmevent.mask", "nop"},
         {"pmevent", "nop"},

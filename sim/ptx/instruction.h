@@ -78,13 +78,13 @@ enum ptx_value_kind {
     VALUE_FRAME,    /* the local address `constant` bytes into the frame, of `number` bytes */
     VALUE_LABEL,    /* `number` */
     VALUE_FUNCTION, /* the module's function `number`; after linking, a callee's routine */
-    VALUE_VARIABLE, /* the address of the module's variable `number`, plus `constant`, until linked
-                     */
+    VALUE_VARIABLE, /* until linking, the address of variable `number`, plus `constant` */
 };
 
 struct ptx_value {
     uint8_t kind;
     bool negated; /* a predicate written with `!` */
+    uint8_t byte; /* in a variable's initial value: the first byte of it that is taken */
     uint32_t number;
     uint64_t constant;
 };

@@ -68,6 +68,7 @@ void ptx_initialise(const struct ptx_module *module, const struct ptx_variable *
             bits += addresses[value->number];
         else if (value->kind == VALUE_FUNCTION)
             bits += module->functions.items[value->number].address;
+        bits >>= 8 * value->byte;
         memcpy(memory + i * width, &bits, min_u64(width, sizeof bits));
     }
 }

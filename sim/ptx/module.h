@@ -11,8 +11,7 @@ enum { PTX_MAX_PARAM_BYTES = 32764, PTX_MAX_FRAME_BYTES = 512 << 10 };
 
 struct ptx_parameter {
     const char *name;
-    /* Where a kernel's is among its parameters; a function's place in its frame, or its register.
-     */
+    /* A kernel's is an offset among its parameters; a function's is in its frame or a register. */
     struct ptx_value place;
     uint32_t bytes;
     uint8_t type;
@@ -25,7 +24,7 @@ struct ptx_function {
     ARRAY(struct ptx_instruction) code; /* a body ends with a return; a declaration has none */
     ARRAY(uint8_t) register_bits;       /* 1 for a predicate */
     ARRAY(struct ptx_parameter) parameters;
-    uint32_t label_count, frame_bytes, param_bytes, line;
+    uint32_t label_count, frame_bytes, frame_align, param_bytes, line;
     uint32_t file_number; /* 1 + the source file's */
     /* From the directives of these names; 0 if absent. */
     uint32_t reqntid[3], maxntid[3], reqnctapercluster[3], maxnreg, minnctapersm;

@@ -308,6 +308,18 @@ static void pass_over(struct parser *parser, struct ptx_instruction *in)
         parser_advance(parser);
 }
 
+/* Whether a vabsdiff's operands pick their own bytes or halves, as `%r1.b3210` does. */
+static bool picks_parts(const struct parser *parser, const struct ptx_instruction *in)
+{
+    if (!text_starts_with(in->mnemonic, "vabsdiff"))
+        return false;
+    for (struct token token = parser->token; token.kind != TOKEN_END && !token_is(&token, ";");
+         token = token_after(&token))
+        if (memchr(token.text, '.', token.length))
+            return true;
+    return false;
+}
+
 static bool take_guard(struct parser *parser, struct ptx_instruction *in)
 {
     if (!parser_accept(parser, "@"))
@@ -363,7 +375,7 @@ bool parse_instruction(struct parser *parser)
     parser->symbol_space = IN_GENERIC;
     if (!take_guard(parser, &in) || !take_mnemonic(parser, &in))
         return false;
-    if (!ptx_decode_mnemonic(&in, in.mnemonic))
+    if (!ptx_decode_mnemonic(&in, in.mnemonic) || picks_parts(parser, &in))
         pass_over(parser, &in);
     else if (!(in.opcode == PTX_CALL ? take_call(parser, &in) : take_operands(parser, &in)))
         return false;

@@ -92,9 +92,15 @@ static bool take_value(struct workload_values *values, size_t index, const char 
               quantity.value == floor(quantity.value) && quantity.value >= (double)key->least &&
               quantity.value <= (double)key->most;
     value->number = ok ? quantity.value : 0;
-    return ok || fail(err, "%s is '%.40s'; expected %s from %" PRIu64 " to %" PRIu64 "%s",
-                      key->name, text, key->type == KEY_BYTES ? "a size" : "a whole number",
-                      key->least, key->most, key->type == KEY_BYTES ? " bytes" : "");
+    if (!ok && key->type == KEY_BYTES)
+        return fail(err,
+                    "%s is '%.40s'; expected a size from %s to %s, in bytes or with a unit such "
+                    "as KiB, MiB or GB",
+                    key->name, text,
+                    quantity_exact((struct quantity){(double)key->least, DIM_BYTES}).text,
+                    quantity_exact((struct quantity){(double)key->most, DIM_BYTES}).text);
+    return ok || fail(err, "%s is '%.40s'; expected a whole number from %" PRIu64 " to %" PRIu64,
+                      key->name, text, key->least, key->most);
 }
 
 static bool take_pair(struct workload_values *values, char *pair, struct error *err)
