@@ -1,5 +1,4 @@
-/* From a kernel's addresses to the host's. Nothing else does that, so nothing else can go astray.
- */
+/* From a kernel's addresses to the host's, with every check that keeps it within its memory. */
 #ifndef GPUSIM_EXEC_ACCESS_H
 #define GPUSIM_EXEC_ACCESS_H
 

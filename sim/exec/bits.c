@@ -1,5 +1,4 @@
-/* Logic, shifts and bit fields. A predicate is the lowest bit of its row, so logic serves it too.
- */
+/* Logic, shifts and bit fields. A predicate is its row's lowest bit, so logic serves it too. */
 #include "exec/warp.h"
 
 /* All ones if a shift by so many places leaves anything of 64 bits. */
@@ -109,8 +108,7 @@ LANE_FUNCTION(reverse)
     return reversed;
 }
 
-/* PTX allows 0 to 255. Beyond that, a GPU reads one byte for a 32-bit field, but all for 64 bits.
- */
+/* PTX allows 0 to 255. Beyond that, a GPU reads one byte for 32 bits, but all for 64 bits. */
 static unsigned field_count(const struct node *node, uint64_t count)
 {
     return (unsigned)min_u64(width_of(node) == 64 ? (uint32_t)count : count & 0xff, 64);

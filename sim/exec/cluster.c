@@ -178,8 +178,7 @@ static struct round run_round(struct cluster_state *cluster, struct runner *runn
     return round;
 }
 
-/* A loop with a bound may end by itself, so it is given long before others start.
- */
+/* Vain rounds before later clusters start. A bounded loop may end by itself, so it gets many. */
 static uint32_t patience(const struct runner *runner, enum watching watching)
 {
     return watching == WATCHING_CLOSELY || runner->has_residents ? 2 : 4096;

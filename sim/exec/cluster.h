@@ -1,5 +1,4 @@
-/* Runs the warps of one cluster of blocks, in turns. A launch without clusters has one block in
- * each. */
+/* Runs the warps of one cluster in turns. Without clusters, each block counts as one. */
 #ifndef GPUSIM_EXEC_CLUSTER_H
 #define GPUSIM_EXEC_CLUSTER_H
 
@@ -18,8 +17,7 @@ void cluster_begin(struct cluster_state *cluster, struct runner *runner, uint64_
 enum cluster_end {
     CLUSTER_DONE,
     CLUSTER_BUSY,    /* it has had its turn, and has more to do */
-    CLUSTER_POLLING, /* it is looping until another cluster writes something, or until it gives up
-                      */
+    CLUSTER_POLLING, /* it loops until another cluster writes something, or it gives up */
     CLUSTER_STUCK,   /* only another cluster's write can move it, if anything can */
     CLUSTER_FAILED,
 };

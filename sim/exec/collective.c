@@ -35,8 +35,7 @@ static bool gather(struct warp_state *warp, const struct node *node, uint32_t ma
     return true;
 }
 
-/* Paths that wait at different collectives exchange values, so each leaves its own for the others.
- */
+/* Paths at different collectives exchange values, so each leaves its own for the others. */
 void collective_offer(struct warp_state *warp)
 {
     warp->offering = 0;

@@ -27,8 +27,7 @@ struct device {
     struct compiled *compiled;
     ARRAY(struct parsed) modules;
 
-    /* A program's buffers may be gone by the time that a launch is timed, so any address will do.
-     */
+    /* A program's buffers may be gone when a launch is timed, so any address will do. */
     struct buffer all_addresses;
     struct region everywhere;
     struct memory anywhere;

@@ -17,8 +17,7 @@ struct fragment fragment_of(const struct ptx_instruction *in, enum matrix_role r
     return fragment;
 }
 
-/* A half's bits, moved to where a float's are, are off by a constant factor unless it is infinite.
- */
+/* Moves a half's bits to where a float's are, and mends the exponent. It has no branches. */
 INLINED float half_value(uint64_t bits)
 {
     const uint32_t size = ((uint32_t)bits & 0x7fff) << 13, sign = ((uint32_t)bits & 0x8000) << 16;

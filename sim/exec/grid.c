@@ -15,17 +15,18 @@ enum { BATCH_OPS = 1 << 17, MAX_BATCH = 1 << 13, MAX_RESIDENT_BLOCKS = 8192 };
 #define MAX_BATCH_LOG_WORDS (UINT64_C(1) << 24)
 #define MAX_RESIDENT_BYTES (UINT64_C(2) << 30)
 
-struct hand {
+/* One host thread. */
+struct worker {
     struct runner runner;
     struct cluster_state *cluster;
     struct bytes kept; /* what its clusters of this batch printed and logged */
-    uint64_t ops, instructions, failed_at;
+    uint64_t ops, instructions;
 };
 
 struct execution {
     const struct grid *grid;
     const struct exec_options *options;
-    struct hand *hands;
+    struct worker *workers;
     struct log_patterns *patterns[MAX_THREADS];
     unsigned threads;
     uint64_t total, count, done; /* clusters: in the grid, to be run, and run so far */
@@ -67,21 +68,22 @@ static void keep(struct bytes *kept, const void *data, size_t size)
 }
 
 static void keep_cluster(const struct execution *run, struct cluster_state *cluster,
-                         struct hand *hand)
+                         struct worker *worker)
 {
-    keep(&hand->kept, cluster->printed.items, cluster->printed.count);
+    keep(&worker->kept, cluster->printed.items, cluster->printed.count);
     for (struct block_state *block = cluster->blocks;
          block < cluster->blocks + cluster->block_count; block++) {
-        put_fixed(&hand->kept, block->id, 8);
+        put_fixed(&worker->kept, block->id, 8);
         for (unsigned w = 0; w < launch_warps(&run->grid->launch); w++) {
             const struct warp_state *warp = &block->warps[w];
-            hand->ops += warp->executed + warp->toil;
-            hand->instructions += warp->executed;
-            if (run->options->record && !hand->runner.failed)
-                keep(&hand->kept, warp->log.words.items, warp->log.words.count * sizeof(uint64_t));
+            worker->ops += warp->executed + warp->toil;
+            worker->instructions += warp->executed;
+            if (run->options->record && !worker->runner.failed)
+                keep(&worker->kept, warp->log.words.items,
+                     warp->log.words.count * sizeof(uint64_t));
         }
     }
-    hand->kept.failed |= cluster->printed.failed;
+    worker->kept.failed |= cluster->printed.failed;
 }
 
 static const uint8_t *take_kept(struct scanner *in, size_t *size)
@@ -128,24 +130,23 @@ static bool hand_over(const struct execution *run, const struct bytes *kept, siz
 /* False if it was cut short, because its result can no longer matter. */
 static bool run_in_batch(struct execution *run, unsigned thread, uint64_t place)
 {
-    struct hand *hand = &run->hands[thread];
-    cluster_begin(hand->cluster, &hand->runner, cluster_number(run, run->done + place));
+    struct worker *worker = &run->workers[thread];
+    cluster_begin(worker->cluster, &worker->runner, cluster_number(run, run->done + place));
     enum cluster_end end;
-    while ((end = cluster_run(hand->cluster)) == CLUSTER_BUSY || end == CLUSTER_POLLING) {
+    while ((end = cluster_run(worker->cluster)) == CLUSTER_BUSY || end == CLUSTER_POLLING) {
         if (thread == 0 && !report_progress(run, run->err))
             run->interrupted = true;
-        if (end == CLUSTER_POLLING || hand->cluster->log_words > MAX_BATCH_LOG_WORDS)
+        if (end == CLUSTER_POLLING || worker->cluster->log_words > MAX_BATCH_LOG_WORDS)
             run->needs_order = true;
         if (run->interrupted || run->needs_order || run->first_failure < place)
             return false;
     }
     if (end == CLUSTER_STUCK)
-        cluster_report_deadlock(hand->cluster);
-    run->kept_at[place] = (struct kept_at){thread, hand->kept.count};
-    keep_cluster(run, hand->cluster, hand);
+        cluster_report_deadlock(worker->cluster);
+    run->kept_at[place] = (struct kept_at){thread, worker->kept.count};
+    keep_cluster(run, worker->cluster, worker);
     if (end == CLUSTER_DONE)
         return true;
-    hand->failed_at = place;
     for (uint_fast64_t first = run->first_failure;
          place < first && !atomic_compare_exchange_weak(&run->first_failure, &first, place);)
         continue;
@@ -167,18 +168,18 @@ static bool finish_batch(struct execution *run)
     uint64_t ops = 1;
     for (uint64_t place = 0; place < run->batch && place <= failure; place++) {
         const struct kept_at *at = &run->kept_at[place];
-        if (!hand_over(run, &run->hands[at->thread].kept, at->offset, place < failure))
+        if (!hand_over(run, &run->workers[at->thread].kept, at->offset, place < failure))
             return false;
     }
     if (failure < run->batch) {
-        const struct runner *runner = &run->hands[run->kept_at[failure].thread].runner;
+        const struct runner *runner = &run->workers[run->kept_at[failure].thread].runner;
         *run->err = runner->error;
         run->outcome.fault = runner->fault;
         return false;
     }
     for (unsigned i = 0; i < run->threads; i++) {
-        ops += run->hands[i].ops;
-        run->outcome.instructions += run->hands[i].instructions;
+        ops += run->workers[i].ops;
+        run->outcome.instructions += run->workers[i].instructions;
     }
     run->done += run->batch;
     run->batch = min_u64(max_u64(run->batch * BATCH_OPS / ops, 4) * run->threads, MAX_BATCH);
@@ -190,8 +191,8 @@ static bool run_together(struct execution *run)
 {
     struct view *views[MAX_THREADS];
     for (unsigned i = 0; i < run->threads; i++) {
-        views[i] = &run->hands[i].runner.view;
-        if (!view_make_private(views[i]) || !(run->hands[i].cluster = cluster_create(run->grid)))
+        views[i] = &run->workers[i].runner.view;
+        if (!view_make_private(views[i]) || !(run->workers[i].cluster = cluster_create(run->grid)))
             return fail_memory(run->err);
     }
     struct team *team = team_create(run->threads, work, run, run->err);
@@ -202,10 +203,10 @@ static bool run_together(struct execution *run)
         run->grain = divide_up(run->batch, UINT64_C(16) * run->threads);
         run->taken = 0;
         run->first_failure = UINT64_MAX;
-        for (struct hand *hand = run->hands; hand < run->hands + run->threads; hand++) {
-            hand->kept.count = hand->ops = hand->instructions = 0;
-            hand->runner.failed = false;
-            forget_signals(&hand->runner); /* only shared memory's, so each block's own */
+        for (struct worker *worker = run->workers; worker < run->workers + run->threads; worker++) {
+            worker->kept.count = worker->ops = worker->instructions = 0;
+            worker->runner.failed = false;
+            forget_signals(&worker->runner); /* only shared memory's, so each block's own */
         }
         team_run(team);
         end = views_settle(views, run->threads, run->needs_order);
@@ -227,7 +228,7 @@ static bool start_next(struct execution *run, cluster_list *clusters, size_t *re
             return fail_memory(run->err);
         }
     }
-    cluster_begin(clusters->items[*resident], &run->hands->runner,
+    cluster_begin(clusters->items[*resident], &run->workers->runner,
                   cluster_number(run, run->done + *resident));
     ++*resident;
     return true;
@@ -237,33 +238,33 @@ static bool start_next(struct execution *run, cluster_list *clusters, size_t *re
 static bool run_residents(struct execution *run, struct cluster_state **clusters, size_t *resident,
                           enum cluster_end *best)
 {
-    struct hand *hand = run->hands;
+    struct worker *worker = run->workers;
     *best = CLUSTER_STUCK;
     for (size_t i = 0; i < *resident;) {
         struct cluster_state *cluster = clusters[i];
-        const uint64_t changes = hand->runner.changes;
+        const uint64_t changes = worker->runner.changes;
         const uint64_t instructions = cluster->instructions, log_words = cluster->log_words;
-        hand->runner.has_residents = *resident > 1;
+        worker->runner.has_residents = *resident > 1;
         enum cluster_end end = cluster_run(cluster);
         /* Clusters that only poll share one limit, or a large grid would multiply it. */
         if (end == CLUSTER_POLLING) {
             run->vain_instructions += cluster->instructions - instructions;
             run->vain_words += max_u64(cluster->log_words, log_words) - log_words;
             cluster_check_limits(cluster, run->vain_instructions, run->vain_words);
-            end = hand->runner.failed ? CLUSTER_FAILED : end;
+            end = worker->runner.failed ? CLUSTER_FAILED : end;
         } else if (end == CLUSTER_DONE) {
             run->vain_instructions = run->vain_words = 0;
         }
-        const bool moved = end == CLUSTER_STUCK && hand->runner.changes != changes;
+        const bool moved = end == CLUSTER_STUCK && worker->runner.changes != changes;
         *best = (enum cluster_end)min_u64(*best, moved ? CLUSTER_BUSY : end);
         if (end != CLUSTER_DONE && end != CLUSTER_FAILED) {
             i++;
             continue;
         }
-        hand->kept.count = hand->instructions = 0;
-        keep_cluster(run, cluster, hand);
-        run->outcome.instructions += hand->instructions;
-        if (!hand_over(run, &hand->kept, 0, end == CLUSTER_DONE) || end == CLUSTER_FAILED)
+        worker->kept.count = worker->instructions = 0;
+        keep_cluster(run, cluster, worker);
+        run->outcome.instructions += worker->instructions;
+        if (!hand_over(run, &worker->kept, 0, end == CLUSTER_DONE) || end == CLUSTER_FAILED)
             return false;
         memmove(&clusters[i], &clusters[i + 1], (--*resident - i) * sizeof(struct cluster_state *));
         clusters[*resident] = cluster;
@@ -280,7 +281,7 @@ static bool run_alone(struct execution *run)
                               ? 1
                               : min_u64(MAX_RESIDENT_BLOCKS / volume(grid->launch.cluster),
                                         MAX_RESIDENT_BYTES / cluster_bytes(grid) + 1);
-    struct runner *runner = &run->hands->runner;
+    struct runner *runner = &run->workers->runner;
     runner->view.is_private = runner->failed = false;
     forget_signals(runner);
     cluster_list clusters = {0};
@@ -291,8 +292,7 @@ static bool run_alone(struct execution *run)
         const bool may_help =
             best == CLUSTER_POLLING || (best == CLUSTER_STUCK && grid->code->polls_global);
         if (room && (!resident || may_help)) {
-            /* All look again after each start, so one at a time makes a grid's barrier quadratic.
-             */
+            /* All poll again after each start, so starting them singly would be quadratic. */
             for (uint64_t more = min_u64(room, 1 + resident / 8); ok && more; more--)
                 ok = start_next(run, &clusters, &resident);
         } else if (resident && best == CLUSTER_STUCK) {
@@ -311,21 +311,21 @@ static bool run_alone(struct execution *run)
     return ok && !runner->failed;
 }
 
-static bool prepare_hands(struct execution *run)
+static bool prepare_workers(struct execution *run)
 {
-    run->hands = calloc_aligned(run->threads, sizeof *run->hands);
-    for (unsigned i = 0; run->hands && i < run->threads; i++) {
+    run->workers = calloc_aligned(run->threads, sizeof *run->workers);
+    for (unsigned i = 0; run->workers && i < run->threads; i++) {
         if (run->options->record &&
             !(run->patterns[i] = log_patterns_create(i, run->grid->code->program->ops.count)))
             return false;
-        run->hands[i].runner.grid = run->grid;
-        run->hands[i].runner.has_values = true;
-        run->hands[i].runner.races = run->options->races;
-        run->hands[i].runner.patterns = run->patterns[i];
-        run->hands[i].runner.view.memory = run->grid->memory;
-        run->hands[i].runner.view.launch_uses = run->options->uses;
+        run->workers[i].runner.grid = run->grid;
+        run->workers[i].runner.has_values = true;
+        run->workers[i].runner.races = run->options->races;
+        run->workers[i].runner.patterns = run->patterns[i];
+        run->workers[i].runner.view.memory = run->grid->memory;
+        run->workers[i].runner.view.launch_uses = run->options->uses;
     }
-    return run->hands != NULL;
+    return run->workers != NULL;
 }
 
 bool grid_execute(const struct grid *grid, const struct exec_options *options,
@@ -354,24 +354,24 @@ bool grid_execute(const struct grid *grid, const struct exec_options *options,
     for (size_t i = 0; i < grid->memory->regions.count; i++)
         grid->memory->regions.items[i].is_contested = false;
 
-    bool ok = (prepare_hands(run) || fail_memory(err)) &&
+    bool ok = (prepare_workers(run) || fail_memory(err)) &&
               (run->threads == 1 || run_together(run)) &&
               (run->done == run->count || run_alone(run)) &&
               (!races_failed(options->races) || fail_memory(err));
     *outcome = run->outcome;
     outcome->allocates = code->allocates;
     outcome->sampled = run->count < run->total;
-    for (unsigned i = 0; run->hands && i < run->threads; i++) {
-        struct hand *hand = &run->hands[i];
-        outcome->reordered |= hand->runner.reordered;
-        cluster_destroy(hand->cluster, grid);
-        view_free(&hand->runner.view);
-        forget_signals(&hand->runner);
-        free(hand->runner.product);
-        bytes_free(&hand->kept);
+    for (unsigned i = 0; run->workers && i < run->threads; i++) {
+        struct worker *worker = &run->workers[i];
+        outcome->reordered |= worker->runner.reordered;
+        cluster_destroy(worker->cluster, grid);
+        view_free(&worker->runner.view);
+        forget_signals(&worker->runner);
+        free(worker->runner.product);
+        bytes_free(&worker->kept);
         log_patterns_free(run->patterns[i]);
     }
-    free(run->hands);
+    free(run->workers);
     free(run);
     return ok;
 }

@@ -1,5 +1,4 @@
-/* A kernel's malloc and free. The books are kept outside the heap, where no kernel can spoil them.
- */
+/* A kernel's malloc and free. The records lie outside the heap, where no kernel can spoil them. */
 #include <stdlib.h>
 
 #include "exec/memory.h"

@@ -176,8 +176,7 @@ LANE_FUNCTION(test_class)
     return answers[ptx_choice(node->in, MOD_FINITE, MOD_SUBNORMAL) - MOD_FINITE];
 }
 
-/* For the fp32 rows, node->mask is cleared from a number whose exponent is 0: nothing, or all but
- * the sign. */
+/* For the fp32 rows, node->mask is the bits that a subnormal loses: none, or all but its sign. */
 INLINED uint32_t flush(const struct node *node, uint32_t bits)
 {
     return bits & ~(-(uint32_t) !(bits & SINGLE_EXPONENT) & (uint32_t)node->mask);

@@ -24,8 +24,7 @@ void report_rest(struct warp_state *warp, const struct node *node, uint32_t mask
     report_up_to(warp, node->first_op + node->op_count, mask);
 }
 
-/* Reports the next op of this kind and space, or else the last one again. False if there is none.
- */
+/* Reports the next op of this kind and space, or else the last again. True if it was logged. */
 static bool report_match(struct warp_state *warp, const struct node *node, enum op_kind kind,
                          enum space space, uint32_t mask)
 {

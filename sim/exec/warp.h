@@ -17,7 +17,11 @@
          rest_ &= rest_ - 1)
 /* NOLINTEND(bugprone-macro-parentheses) */
 
-enum { TOO_STALE = 16, ORDER_SHIFT = 8, FRAME_ALIGNMENT = 16, DERIVED_ROWS = 8 };
+enum {
+    TOO_STALE = 16,  /* repeated reads after which a warp lets others run */
+    ORDER_SHIFT = 8, /* a path's order is a block's rank, above so many bits for its loop's depth */
+    DERIVED_ROWS = 8, /* that are good at once; see derive_row */
+};
 
 /* What every warp of a launch has in common. */
 struct grid {
@@ -167,7 +171,7 @@ void thread_position(const struct warp_state *warp, unsigned lane, uint32_t posi
 row_function each_lane;
 handler do_nothing;
 
-/* Stops the launch, with a message that starts by saying which thread is where. */
+/* fault.c: stops the launch, with a message that starts by saying which thread is where. */
 void warp_fault(struct warp_state *warp, const struct node *node, unsigned lane, const char *format,
                 ...) PRINTF_LIKE(4, 5);
 

@@ -29,8 +29,7 @@ struct flow {
     struct arena arena;
     struct flow_block *blocks; /* in the order of the code */
     uint32_t *block_of_label;
-    /* Blocks, such that only a loop's back edges lead to an earlier one, and a loop's are together.
-     */
+    /* The blocks, so that only back edges lead to an earlier one, and each loop's are together. */
     uint32_t *order;
     uint32_t block_count, ranked_count;
     ARRAY(struct flow_loop) loops; /* inner before outer */

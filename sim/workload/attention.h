@@ -43,12 +43,6 @@ struct kernel_choice {
     uint32_t blocks_per_sm;       /* 0 if it cannot run */
 };
 
-static inline bool has_tensor_cores(const struct config *config, enum number_type type)
-{
-    return config->tensor_units && ((type == NUMBER_FP16 && config->tensor_fp16) ||
-                                    (type == NUMBER_BF16 && config->tensor_bf16));
-}
-
 static inline uint64_t visible_keys(const struct attention_arguments *p)
 {
     return min_u64(p->seq, p->behind + UINT64_C(1)); /* of the last query */

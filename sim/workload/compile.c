@@ -167,9 +167,8 @@ static bool make_scratch(struct job *job)
 {
     static const char *const names[FILE_COUNT] = {"source.cu", "source.ptx", "source.cubin", "log",
                                                   "cuda_runtime.h"};
-    const char *folder = getenv("TMPDIR");
+    const char *folder = scratch_folder();
     char pattern[PATH_MAX];
-    folder = folder && *folder ? folder : "/tmp";
     snprintf(pattern, sizeof pattern, "%s/gpusim-XXXXXX", folder);
     if (!mkdtemp(pattern) || !realpath(pattern, job->scratch))
         return fail_host(job->err, "cannot make a scratch folder in %s: %s", folder,

@@ -21,11 +21,10 @@ static uint64_t stored_cols(const struct matrix *matrix)
     return matrix->k_major ? matrix->depth : all_lines(matrix);
 }
 
-/* Rows are padded to 16 bytes, as wide loads and TMA need. */
 static struct matrix allocate(struct setup *setup, const char *name, struct matrix matrix,
                               struct fill fill)
 {
-    matrix.ld = round_up(stored_cols(&matrix), 128 / number_formats[matrix.type].bits);
+    matrix.ld = gemm_row_length(matrix.type, stored_cols(&matrix));
     matrix.address = setup_buffer(setup, name, matrix.type, stored_rows(&matrix) * matrix.ld, fill);
     return matrix;
 }
@@ -193,11 +192,8 @@ static struct gemm_request read_request(const struct setup *setup)
         request.family++;
     if (request.family == GEMM_AUTO && config_is_cpu(setup->config))
         request.family = GEMM_BLOCKED;
-    enum number_type usual = NUMBER_FP32;
-    if (request.family >= GEMM_MMA && gemm_tensor_rate(setup->config, NUMBER_BF16) > 0)
-        usual = NUMBER_BF16;
-    else if (request.family >= GEMM_MMA && gemm_tensor_rate(setup->config, NUMBER_FP16) > 0)
-        usual = NUMBER_FP16;
+    const enum number_type usual =
+        request.family >= GEMM_MMA ? gemm_usual_type(setup->config) : NUMBER_FP32;
     request.type = key_type(setup, "dtype", usual);
 
     /* Without Tensor Cores there are far more instructions to simulate. */

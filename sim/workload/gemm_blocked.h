@@ -1,5 +1,4 @@
-/* The GEMM for CPUs: workloads/gemm_blocked.cu, sized for a config's registers, caches and cores.
- */
+/* The GEMM for CPUs: workloads/gemm_blocked.cu, sized for their registers, caches and cores. */
 #ifndef GPUSIM_WORKLOAD_GEMM_BLOCKED_H
 #define GPUSIM_WORKLOAD_GEMM_BLOCKED_H
 

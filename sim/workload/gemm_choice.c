@@ -67,6 +67,13 @@ double gemm_tensor_rate(const struct config *config, enum number_type type)
     return (double)config->tensor_units * rates[type];
 }
 
+enum number_type gemm_usual_type(const struct config *config)
+{
+    return gemm_tensor_rate(config, NUMBER_BF16) > 0   ? NUMBER_BF16
+           : gemm_tensor_rate(config, NUMBER_FP16) > 0 ? NUMBER_FP16
+                                                       : NUMBER_FP32;
+}
+
 enum number_type gemm_output_type(enum number_type type)
 {
     return type == NUMBER_INT8                         ? NUMBER_INT32

@@ -1,5 +1,4 @@
-/* Chooses how to run a GEMM on a config: the kernel, its tile, split-K, and any passes before it.
- */
+/* Chooses how to run a GEMM on a config: the kernel, its tile, split-K and any earlier passes. */
 #ifndef GPUSIM_WORKLOAD_GEMM_CHOICE_H
 #define GPUSIM_WORKLOAD_GEMM_CHOICE_H
 
@@ -54,6 +53,8 @@ struct gemm_choice {
 /* FLOPs in each cycle, for each SM; 0 if its Tensor Cores lack the type. */
 double gemm_tensor_rate(const struct config *config, enum number_type type);
 
+/* bf16 or else fp16, if the Tensor Cores have one; otherwise fp32. */
+enum number_type gemm_usual_type(const struct config *config);
 enum number_type gemm_output_type(enum number_type type);
 
 /* Fails the set-up, saying why, if no kernel will do. */

@@ -6,7 +6,7 @@
 #include "workload/compile.h"
 #include "workload/launch_file_reader.h"
 
-enum { MAX_LAUNCHES = 1 << 14, MOST_REGISTERS = 255 };
+enum { MAX_LAUNCHES = 1 << 14 };
 
 static bool ends_with(const char *text, const char *suffix)
 {
@@ -30,8 +30,7 @@ static void find_cuda(struct setup *setup, uint32_t number, const char *ptx_path
         name = module->functions.items[i].is_kernel ? module->functions.items[i].source_file : NULL;
     char path[PATH_MAX];
     struct error ignored;
-    if (!name || !ends_with(name, ".cu") ||
-        !path_beside(ptx_path, strrchr(name, '/') ? strrchr(name, '/') + 1 : name, path))
+    if (!name || !ends_with(name, ".cu") || !path_beside(ptx_path, name, path))
         return;
     char *text = source_read(path, &ignored);
     const char *kept = text ? arena_text(&setup->plan->arena, text, strlen(text)) : NULL;
@@ -112,7 +111,7 @@ static bool add_launch(struct launch_reader *reader, node *at, node *values[],
         read_shape(reader, values[BLOCK], "block", call.block) &&
         read_shape(reader, values[CLUSTER], "cluster", call.cluster) &&
         read_shared(reader, values[SHARED], &call.shared) &&
-        node_count(&reader->file, values[REGISTERS], "registers", 1, MOST_REGISTERS, &registers) &&
+        node_count(&reader->file, values[REGISTERS], "registers", 1, MAX_REGISTERS, &registers) &&
         node_count(&reader->file, values[STREAM], "stream", 0, MAX_STREAMS - 1, &stream) &&
         node_count(&reader->file, values[REPEAT], "repeat", 1, MAX_REPEAT, &repeat) &&
         launch_read_arguments(reader, values[ARGS], kernel, &scratch, &arguments);

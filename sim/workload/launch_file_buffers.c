@@ -5,7 +5,6 @@
 
 #include "base/bits.h"
 #include "base/file.h"
-#include "base/hash.h"
 #include "workload/launch_file_reader.h"
 #include "workload/npy.h"
 
@@ -86,8 +85,8 @@ static bool fill_buffer(struct launch_reader *reader, const struct contents *con
     buffer->fill.low = contents->is_default_range ? (is_whole ? 0 : -1) : contents->low.real;
     buffer->fill.high =
         contents->is_default_range ? (is_whole ? RANDOM_INTEGER_MAX : 1) : contents->high.real;
-    for (const char *at = buffer->name; !contents->fill.seed && *at; at++)
-        buffer->fill.seed = hash_u64(buffer->fill.seed + (unsigned char)*at);
+    if (!contents->fill.seed)
+        buffer->fill.seed = seed_of_name(buffer->name);
 
     const bool is_long =
         is_whole && contents->fill.kind == FILL_CONSTANT && fabs(contents->low.real) >= 0x1p53;

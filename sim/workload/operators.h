@@ -18,6 +18,13 @@ static inline uint64_t element_bytes(enum number_type type)
     return numbers_bytes(type, 1);
 }
 
+/* False for all but fp16 and bf16, the only types that the operators use them for. */
+static inline bool has_tensor_cores(const struct config *config, enum number_type type)
+{
+    return config->tensor_units && ((type == NUMBER_FP16 && config->tensor_fp16) ||
+                                    (type == NUMBER_BF16 && config->tensor_bf16));
+}
+
 /* The most threads in a block of a kernel that takes up to 64 registers. */
 static inline uint64_t largest_block(const struct config *config)
 {

@@ -34,6 +34,14 @@ static const char *keep_text(struct setup *setup, const char *text)
     return keep(setup, text, strlen(text) + 1);
 }
 
+uint64_t seed_of_name(const char *name)
+{
+    uint64_t seed = 0;
+    for (; *name; name++)
+        seed = hash_u64(seed + (unsigned char)*name);
+    return seed;
+}
+
 uint64_t setup_buffer(struct setup *setup, const char *name, enum number_type type, uint64_t count,
                       struct fill fill)
 {
@@ -50,9 +58,8 @@ uint64_t setup_buffer(struct setup *setup, const char *name, enum number_type ty
     if (setup->tags_buffers)
         snprintf(buffer.name, sizeof buffer.name, "%.*s@%u", TAGGED_NAME, name,
                  setup->device % MAX_DEVICES);
-    for (const char *at = setup->tags_buffers ? buffer.name : name;
-         fill.kind == FILL_RANDOM && !fill.seed && *at; at++)
-        buffer.fill.seed = hash_u64(buffer.fill.seed + (unsigned char)*at);
+    if (fill.kind == FILL_RANDOM && !fill.seed)
+        buffer.fill.seed = seed_of_name(setup->tags_buffers ? buffer.name : name);
     return !setup->failed && succeeded(setup, array_push(&plan->buffers, buffer)) ? buffer.address
                                                                                   : 0;
 }

@@ -42,7 +42,8 @@ void setup_free(struct setup *setup);
 #define OUTPUT_FILL \
     CONSTANT_FILL(NAN) /* so that an element that is never written fails its check */
 
-/* Gives the buffer's address. A random fill with no seed gets one from the buffer's name. */
+uint64_t seed_of_name(const char *name);
+/* Gives the buffer's address. A random fill with no seed gets that of the buffer's name. */
 uint64_t setup_buffer(struct setup *setup, const char *name, enum number_type type, uint64_t count,
                       struct fill fill);
 
@@ -50,8 +51,7 @@ uint64_t setup_buffer(struct setup *setup, const char *name, enum number_type ty
 void *setup_data(struct setup *setup, const char *name, enum number_type type, uint64_t count,
                  uint64_t *address);
 
-/* Parses PTX, and makes a buffer for each of its global and constant variables. Gives its number.
- */
+/* Parses PTX, and makes a buffer for each global or constant variable. Gives its number. */
 uint32_t setup_module(struct setup *setup, const char *name, const char *ptx, const char *source);
 
 /* A number becomes whatever type the parameter has. */
@@ -79,8 +79,7 @@ struct argument {
     .arguments = (const struct argument[]){__VA_ARGS__}, \
     .argument_count = sizeof((const struct argument[]){__VA_ARGS__}) / sizeof(struct argument)
 
-/* A side that is 0 means 1. With no block or cluster at all, the kernel's own directive gives it.
- */
+/* A side that is 0 means 1. With no block or cluster at all, the PTX's directive gives it. */
 struct call {
     const char *kernel;
     uint64_t grid[3], block[3], cluster[3];

@@ -119,9 +119,6 @@ static void add_chunk(struct setup *setup, const struct shards *shards, uint64_t
 static void set_up(struct setup *setup)
 {
     const uint64_t m = key_count(setup, "m"), k = key_count(setup, "k");
-    const enum number_type usual = gemm_tensor_rate(setup->config, NUMBER_BF16) > 0   ? NUMBER_BF16
-                                   : gemm_tensor_rate(setup->config, NUMBER_FP16) > 0 ? NUMBER_FP16
-                                                                                      : NUMBER_FP32;
     struct shards shards = {.gpus = key_gpus(setup, 1),
                             .chunks = key_count(setup, "chunks"),
                             .algorithm = key_algorithm(setup, "algo")};
@@ -133,15 +130,16 @@ static void set_up(struct setup *setup)
                    m);
     if (setup->failed)
         return;
-    shards.request = (struct gemm_request){.m = m,
-                                           .n = key_count(setup, "n"),
-                                           .k = k / shards.gpus,
-                                           .type = key_type(setup, "dtype", usual),
-                                           .a_k_major = true,
-                                           .b_k_major = true,
-                                           .batch = 1,
-                                           .family = GEMM_AUTO,
-                                           .tile = ""};
+    shards.request =
+        (struct gemm_request){.m = m,
+                              .n = key_count(setup, "n"),
+                              .k = k / shards.gpus,
+                              .type = key_type(setup, "dtype", gemm_usual_type(setup->config)),
+                              .a_k_major = true,
+                              .b_k_major = true,
+                              .batch = 1,
+                              .family = GEMM_AUTO,
+                              .tile = ""};
     setup->has_steps = setup->tags_buffers = true;
     allocate(setup, &shards);
     if (shards.chunks > 1 && shards.gpus > 1)

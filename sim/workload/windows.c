@@ -81,8 +81,7 @@ static const char *mma_needs(const struct config *config, const struct images *i
 {
     if (images->type == NUMBER_FP32)
         return "dtype fp16 or bf16";
-    if (!config->tensor_units ||
-        !(images->type == NUMBER_FP16 ? config->tensor_fp16 : config->tensor_bf16))
+    if (!has_tensor_cores(config, images->type))
         return "Tensor Cores for this dtype";
     if (images->shape.channels % 8 || images->shape.filters % 8)
         return "channels and filters in multiples of 8";

@@ -79,11 +79,11 @@ enum number_type key_type(const struct setup *setup, const char *name, enum numb
     CHOICE_KEY("algo", "auto", "auto ring tree nvls direct pat", \
                "Of the collective: nvls reduces in the switch, and auto chooses as NCCL would.")
 
-/* The same, or for one GPU any number of usual nodes of it, so that any config can make a trace. */
+/* A config of one GPU becomes any number of usual nodes of it, so that it can make a trace. */
 struct config as_cluster(const struct config *config);
 
 enum algorithm key_algorithm(const struct setup *setup, const char *name);
-uint32_t key_gpus(const struct setup *setup,
-                  uint64_t nodes); /* `gpus`, or else those of so many nodes */
+/* The key `gpus`, or else those of so many nodes. */
+uint32_t key_gpus(const struct setup *setup, uint64_t nodes);
 
 #endif

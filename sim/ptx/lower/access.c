@@ -1,6 +1,9 @@
 /* Selects the ops of loads, stores, atomics and asynchronous copies. */
 #include "ptx/lower/lowering.h"
 
+/* In the order of their opcodes, from PTX_LD. */
+enum access_kind { LOADS, STORES, UPDATES, REDUCES };
+
 static const char *const access_names[][SPACE_COUNT] = {
     {"", "LDG.E", "LDS", "LDL"},
     {"", "STG.E", "STS", "STL"},
@@ -149,7 +152,8 @@ static void select_argument(struct lowering *l, const struct ptx_instruction *in
 
 struct transfer {
     struct run result, address, data[2];
-    unsigned width, row; /* in `access_names` */
+    unsigned width;
+    enum access_kind kind;
     enum space first_space, last_space;
 };
 
@@ -165,7 +169,7 @@ static void emit_access(struct lowering *l, const struct ptx_instruction *in,
         newest_op(l)->shares_pc = l->ops.count > first + 1;
     }
     for (enum space space = access->first_space; space <= access->last_space; space++) {
-        struct op *op = begin_op(l, kinds[access->row], access_names[access->row][space]);
+        struct op *op = begin_op(l, kinds[access->kind], access_names[access->kind][space]);
         set_width(op, space, access->width);
         if (space == SPACE_GLOBAL && op->kind != OP_ATOMIC && bypasses_l1(in)) {
             op->flags |= OP_BYPASS_L1;
@@ -217,10 +221,10 @@ static void select_ordinary(struct lowering *l, const struct ptx_instruction *in
     const uint64_t elements = max_u64(ptx_length(in, !has_result), 1);
     struct transfer access = {
         .width = legal_width(divide_up(ptx_types[in->types[0]].bits, 8) * elements),
-        .row = in->opcode == PTX_ST_ASYNC    ? 1
-               : in->opcode == PTX_RED_ASYNC ? 3
-                                             : (unsigned)(in->opcode - PTX_LD)};
-    if (space == IN_FRAME && access.row < 2) {
+        .kind = in->opcode == PTX_ST_ASYNC    ? STORES
+                : in->opcode == PTX_RED_ASYNC ? REDUCES
+                                              : (enum access_kind)(in->opcode - PTX_LD)};
+    if (space == IN_FRAME && access.kind <= STORES) {
         select_argument(l, in);
         return;
     }
@@ -233,9 +237,9 @@ static void select_ordinary(struct lowering *l, const struct ptx_instruction *in
                                              : space == IN_LOCAL ? SPACE_LOCAL
                                                                  : SPACE_GLOBAL;
     if (space == IN_GENERIC)
-        access.last_space = access.row < 2 ? SPACE_LOCAL : SPACE_SHARED;
+        access.last_space = access.kind <= STORES ? SPACE_LOCAL : SPACE_SHARED;
     if (in->opcode == PTX_ATOM && ptx_length(in, 0) == 1 && in->values[0].kind == VALUE_NONE)
-        access.row = 3;
+        access.kind = REDUCES;
     else if (has_result)
         access.result = data_run(l, in, 0, access.width);
     access.address = address_run(l, in, has_result, access.first_space == SPACE_GLOBAL);
@@ -245,8 +249,8 @@ static void select_ordinary(struct lowering *l, const struct ptx_instruction *in
 
     if (!is_async && (ptx_has(in, MOD_RELEASE) || ptx_has(in, MOD_ACQ_REL)))
         emit_fence(l, in);
-    if (l->optimise && access.row >= 2 && space == IN_SHARED && !is_async && ptx_has(in, MOD_ADD) &&
-        ptx_types[in->types[0]].is_float)
+    if (l->optimise && access.kind >= UPDATES && space == IN_SHARED && !is_async &&
+        ptx_has(in, MOD_ADD) && ptx_types[in->types[0]].is_float)
         emit_swap_loop(l, in, &access);
     else
         emit_access(l, in, &access);

@@ -1,8 +1,7 @@
 /* Removes needless branches and labels, and turns short conditional code into guarded code. */
 #include "ptx/lower/lowering.h"
 
-/* The most instructions that a branch is traded for: more if that lets a global load start early.
- */
+/* The most instructions that a branch is traded for: more if a global load then starts early. */
 enum { MOST_GUARDED = 8, MOST_WITH_LOAD = 20 };
 
 static bool is_branch(const struct ptx_instruction *in)

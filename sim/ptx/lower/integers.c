@@ -21,6 +21,11 @@ static bool has_only(const struct ptx_instruction *in, enum ptx_modifier first,
     return true;
 }
 
+static bool has_no_modifier(const struct ptx_instruction *in)
+{
+    return has_only(in, MOD_COUNT, MOD_COUNT - 1); /* an empty range */
+}
+
 bool is_plain_integer(const struct lowering *l, const struct ptx_instruction *in)
 {
     if (!is_integer(in->types[0]) || !in->operand_count || ptx_result_count(in) != 1 ||
@@ -42,13 +47,13 @@ bool is_plain_integer(const struct lowering *l, const struct ptx_instruction *in
                has_only(in, MOD_EQ, MOD_GE) && ptx_choice(in, MOD_EQ, MOD_GE) != MOD_COUNT;
     case PTX_CVT:
         return is_integer(in->types[1]) && in->types[1] != TYPE_PRED && bits > 1 &&
-               in->operand_count == 2 && filled == bits && has_only(in, 1, 0);
+               in->operand_count == 2 && filled == bits && has_no_modifier(in);
     case PTX_MOV:
     case PTX_AND:
     case PTX_OR:
     case PTX_XOR:
     case PTX_NOT:
-        return filled == bits && has_only(in, 1, 0);
+        return filled == bits && has_no_modifier(in);
     case PTX_ADD:
     case PTX_SUB:
     case PTX_NEG:
@@ -58,7 +63,7 @@ bool is_plain_integer(const struct lowering *l, const struct ptx_instruction *in
     case PTX_MAX:
     case PTX_SELP:
     case PTX_BFE:
-        return bits >= 16 && filled == bits && has_only(in, 1, 0);
+        return bits >= 16 && filled == bits && has_no_modifier(in);
     default:
         return false;
     }

@@ -52,10 +52,10 @@ static unsigned register_limit(const struct ptx_function *kernel)
     const uint32_t *shape = kernel->reqntid[0] ? kernel->reqntid : kernel->maxntid;
     const uint64_t warps = divide_up((uint64_t)shape[0] * shape[1] * shape[2], WARP_LANES) *
                            max_u64(kernel->minnctapersm, 1);
-    uint64_t limit = kernel->maxnreg ? kernel->maxnreg : MOST_REGISTERS;
+    uint64_t limit = kernel->maxnreg ? kernel->maxnreg : MAX_REGISTERS;
     if (warps)
         limit = min_u64(limit, SM_REGISTERS / WARP_LANES / round_up(warps, SUBCORES) / STEP * STEP);
-    return (unsigned)min_u64(max_u64(limit, FEWEST), MOST_REGISTERS);
+    return (unsigned)min_u64(max_u64(limit, FEWEST), MAX_REGISTERS);
 }
 
 /* The most that any setmaxnreg asks for, or 0. */
@@ -65,7 +65,7 @@ static unsigned raised_limit(const struct lowering *l)
     for (size_t i = 0; i < l->ops.count; i++)
         if (l->ops.items[i].op.kind == OP_SET_REGISTERS)
             most = max_u64(most, l->ops.items[i].op.arg[0]);
-    return (unsigned)min_u64(most, MOST_REGISTERS);
+    return (unsigned)min_u64(most, MAX_REGISTERS);
 }
 
 static void place(const struct lowering *l, struct operand *operand, const uint32_t **words)

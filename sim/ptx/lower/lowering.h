@@ -269,6 +269,6 @@ unsigned schedule(struct lowering *l, unsigned most);
 unsigned allocate(struct lowering *l);
 
 /* ptxas counts the stack pointer, and two more that it leaves unused. */
-enum { RESERVED_REGISTERS = 3, MOST_REGISTERS = 255 };
+enum { RESERVED_REGISTERS = 3 };
 
 #endif

@@ -1,5 +1,4 @@
-/* Moves instructions: neighbouring shared loads into one, and others out of loops or to their uses.
- */
+/* Merges neighbouring shared loads, and moves instructions out of loops or to their uses. */
 #include <stdlib.h>
 
 #include "ptx/lower/lowering.h"

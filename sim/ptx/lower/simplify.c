@@ -1,5 +1,4 @@
-/* Propagates copies and constants, moves offsets into addresses, and drops repeated or dead work.
- */
+/* Propagates copies and constants, folds offsets into addresses, and drops needless work. */
 #include "base/hash.h"
 #include "ptx/lower/lowering.h"
 

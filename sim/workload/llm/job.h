@@ -11,8 +11,7 @@ enum { LLM_MAX_GPUS = 1 << 20 };
 enum llm_shard { SHARD_NONE, SHARD_OPTIMIZER, SHARD_FULL };
 enum llm_recompute { RECOMPUTE_NONE, RECOMPUTE_ATTENTION, RECOMPUTE_FULL };
 
-/* What the user asked for. A choice is held as its enum, and 0 gpus, batch or micro_batch is open.
- */
+/* What the user asked for. Choices are enums; gpus, batch and micro_batch are 0 if left open. */
 struct llm_request {
     enum llm_phase phase;
     uint64_t dtype, weight_dtype, kv_dtype; /* enum number_type */

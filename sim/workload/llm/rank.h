@@ -1,5 +1,4 @@
-/* One GPU playing commands: a compute stream, a stream for each axis, and the host that feeds them.
- */
+/* One GPU playing commands: a compute stream, one for each axis, and the host that feeds them. */
 #ifndef GPUSIM_WORKLOAD_LLM_RANK_H
 #define GPUSIM_WORKLOAD_LLM_RANK_H
 
