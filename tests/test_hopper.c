@@ -177,7 +177,9 @@ static void a_bulk_load_takes_its_latency_and_its_rate(void **state)
     assert_metric(outcome, "global_requests", 1);
     assert_metric(outcome, "global_bytes", 12 * 64);
     assert_metric(outcome, "dram_read_bytes", 12 * 96);
-    assert_metric(outcome, "noc_reply_bytes", 12 * 96);
+    assert_metric(outcome, "tma_port_cycles", 12 * 2);
+    const double sm_cycles = metric(outcome, "cycles") * outcome->config.sm_count;
+    assert_true(fabs(metric(outcome, "noc_utilization") * sm_cycles - 12 * 2) < 1e-9);
     assert_metric(outcome, "l2_lookups", 12 * 2);
     assert_metric(outcome, "l1_load_sectors", 0);
     assert_metric(outcome, "l1_wavefronts", 12 * 96 / 128.0);

@@ -41,9 +41,8 @@ static void check_conservation(const struct stats *stats, unsigned seed)
     SAME(c->l2_read_sectors + c->l2_atomic_sectors, c->l2_hits + c->l2_merges + c->l2_misses);
     SAME((c->l2_misses + c->l2_extra_sectors) * SECTOR_BYTES, c->dram_read_bytes);
     SAME(c->l2_writeback_sectors * SECTOR_BYTES, c->dram_write_bytes);
-    /* Only atomics with a result get data back, and the TMA's prefetches get none. */
-    assert_in_range(c->noc_reply_bytes / SECTOR_BYTES, l1_reads,
-                    l1_reads + c->l1_atomic_sectors + c->tma_read_sectors);
+    /* Of the atomics, only those with a result get data back. */
+    assert_in_range(c->noc_reply_bytes / SECTOR_BYTES, l1_reads, l1_reads + c->l1_atomic_sectors);
 }
 
 /* Three metrics are clamped at 1, so their limits are checked on the counts behind them. */

@@ -179,7 +179,7 @@ void tma_take_reply(struct sm *sm, const struct message *reply)
     copy->requests--;
     if (reply->kind == MSG_DATA) {
         const unsigned bytes = sector_bytes(reply->sectors);
-        tally_of(sm, copy->warp)->counters.noc_reply_bytes += bytes;
+        tally_of(sm, copy->warp)->counters.tma_port_cycles += cycles_for(sm, bytes);
         sm->lsu.reply_free = sm->now + cycles_for(sm, bytes);
         copy->done = sm->lsu.reply_free;
         if (copy->targets & bit(copy->warp->block->cluster.rank))
