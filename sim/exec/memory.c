@@ -150,7 +150,7 @@ void memory_fill_page(const struct memory *memory, const struct region *region, 
     const uint64_t offset = page * PAGE_BYTES;
     unsigned char blank = PAGE_BLANK;
     if (atomic_compare_exchange_strong(state, &blank, PAGE_FILLING)) {
-        if (fill->kind != FILL_CONSTANT || bits_of_double(fill->low))
+        if ((fill->kind != FILL_CONSTANT && fill->kind != FILL_NONE) || bits_of_double(fill->low))
             buffer_fill(region->buffer, offset, min_u64(PAGE_BYTES, region->bytes - offset),
                         region->data + offset);
         atomic_store(state, PAGE_FILLED);

@@ -13,6 +13,7 @@ enum fill_kind {
     FILL_RANDOM,   /* evenly from `low` to `high`, by `seed`; integers include `high` */
     FILL_DATA,     /* the buffer's `data` */
     FILL_CHAIN,    /* addresses that lead through the buffer's lines in a random order, by `seed` */
+    FILL_NONE,     /* the user gave no values: `low`, which is 0, but uninitialised on a GPU */
     FILL_KIND_COUNT
 };
 

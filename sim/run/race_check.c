@@ -3,22 +3,6 @@
 #include "exec/races.h"
 #include "run/transfer.h"
 
-static bool is_variable(const struct plan *plan, const struct buffer *buffer)
-{
-    for (size_t m = 0; m < plan->modules.count; m++)
-        for (size_t i = 0; i < plan->modules.items[m].variable_count; i++)
-            if (plan->modules.items[m].addresses[i] == buffer->address)
-                return true;
-    return false;
-}
-
-/* A launch file's `init` leaves a seed in the recipe, even for a constant, and a trace keeps it. */
-static bool lacks_init(const struct plan *plan, const struct buffer *buffer)
-{
-    return !plan->is_built_in && buffer->address && buffer->fill.kind == FILL_CONSTANT &&
-           !buffer->fill.seed && !is_variable(plan, buffer);
-}
-
 static void note_transfer(const struct plan *plan, const struct plan_step *step,
                           struct races *races)
 {
@@ -47,7 +31,7 @@ bool race_check_plan(const struct plan *plan, const struct config *config,
         char name[FINDING_NAME];
         snprintf(name, sizeof name, "buffer %s", buffer->name);
         races_freed(races, buffer->address); /* an earlier plan may have had this address */
-        if (lacks_init(plan, buffer))
+        if (buffer->fill.kind == FILL_NONE)
             races_fresh(races, buffer->address, buffer_bytes(buffer), name);
     }
     struct device *device = device_create(plan, false, err);

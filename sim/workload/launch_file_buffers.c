@@ -148,7 +148,7 @@ static struct buffer *place_buffer(struct launch_reader *reader, node *name, nod
     if (!count)
         setup_fail(setup, "buffer %s needs a count of at least 1", node_text(name));
     if (!variable)
-        setup_buffer(setup, node_text(name), type, count, CONSTANT_FILL(0));
+        setup_buffer(setup, node_text(name), type, count, (struct fill){.kind = FILL_NONE});
     else if (numbers_bytes(type, count) != buffer_bytes(variable))
         setup_fail(setup, "the variable %s has %" PRIu64 " bytes, but this buffer has %" PRIu64,
                    variable->name, buffer_bytes(variable), numbers_bytes(type, count));
