@@ -38,6 +38,18 @@ class AnyProgram(Exec):
         self.assertEqual(process.returncode, 9)
         self.assertEqual(self.files(), ["chain"])
 
+    def test_a_warning_that_nobody_reads_leaves_nothing(self):
+        self.write("user.c", "int cuCtxSynchronize(void) __attribute__((weak));\n"
+                             "int main(void) { return cuCtxSynchronize() == 0; }\n")
+        subprocess.run(["cc", "-fPIC", "user.c", "-o", "user"], cwd=self.folder, check=True)
+        unread, pipe = os.pipe()
+        os.close(unread)
+        with self.start("exec", *H100, "--", "sh", "-c", "./user && touch ended", stderr=pipe,
+                        env={**os.environ, "TMPDIR": str(self.folder)}) as process:
+            process.communicate()
+        os.close(pipe)
+        self.assertEqual(self.files(), ["chain", "ended", "user", "user.c"])
+
     def test_a_library_with_closed_kernels_is_explained(self):
         subprocess.run(["cc", "-shared", "-fPIC", "-xc", "-", "-o", "libstub.so"], cwd=self.folder,
                        check=True, text=True,
@@ -59,10 +71,13 @@ class AnyProgram(Exec):
             ("/bin/true", (*H100, "--nvcc", "-O2"), "is for a .cu file"),
             ("/bin/true", (*H100, "--no-timing", "-o", "t.bin"), "choose one"),
             ("a.cu", (*H100, "--json-out", "a.cu"), "is an input"),
+            ("a.cu", (*H100, "-o", "a.cu"), "is an input"),
             ("/bin/true", ("--config", "xeon-8480"), "CPU"),
         ]:
             done = self.execute(command, flags=flags, status=2, env={"PATH": "/nowhere"})
             self.assertIn(message, done.stderr)
+        done = self.execute("a.cu", "b.cu", status=2, env={"PATH": "/nowhere"})
+        self.assertIn("--nvcc b.cu", done.stderr)
 
 
 @unittest.skipUnless(shutil.which("nvcc"), "nvcc is not installed")
@@ -86,6 +101,24 @@ class CudaPrograms(Exec):
                  "tensor_map", "threads", "reset")
         for flags in (H100, (*H100, "--no-timing")):
             self.assertEqual(self.execute(self.api, *cases, flags=flags).stdout, "")
+
+    def test_processes_keep_apart(self):
+        self.assertEqual(self.execute(self.api, "reset_elsewhere").stdout, "")
+        self.assertEqual(self.execute("sh", "-c", '"$0" heap && "$0" heap', self.api).stdout, "")
+
+    def test_what_a_program_does_not_check_is_explained(self):
+        said = self.execute(self.api, "errors", "errors", "launches", "clock").stderr
+        for text in ["cudaMemcpy failed: it needs 2048 bytes of the destination's allocation, "
+                     "which has 1024", "cudaMemcpy failed: the destination must be device memory",
+                     "cudaMalloc failed: 1024 TiB does not fit", "cudaFree failed: the pointer",
+                     "cudaMemcpyToSymbol failed: give it", "gpusim: reverse was not launched",
+                     "read_clock reads the clock"]:
+            self.assertEqual(said.count(text), 1, f"{text} in {said}")
+        self.assertNotIn("grid-wide", said)
+        for case, status, text in [("uncooperative", 0, "fail at any grid-wide sync"),
+                                   ("host_pointer", 3, "argument 1 seems to point to the host's"),
+                                   ("freed", 3, "argument 1 seems to point to memory that has")]:
+            self.assertIn(text, self.execute(self.api, case, status=status).stderr)
 
     def test_several_devices(self):
         done = self.execute(self.api, "peers", flags=("--config", "dgx-h100", *H100[2:]))
@@ -147,6 +180,7 @@ class CudaPrograms(Exec):
         with open(self.folder / "chain") as text:
             self.assertEqual(self.execute(self.api, "echo", stdin=text, status=42).stdout, "-")
         done = self.execute(self.api, "copies", "touch", status=-signal.SIGSEGV)
+        self.assertIn("the program ended in its host code", done.stderr)
         self.assertIn("gpusim.db", done.stderr)
 
     def test_a_signal_ends_a_long_kernel(self):
@@ -163,10 +197,17 @@ class CudaPrograms(Exec):
         self.assertEqual(said.count("cudaGraphCreate, which gpusim lacks. Graphs"), 1)
 
     def test_a_source_file_is_compiled_for_the_config(self):
-        flags = ("--config", "a100", "--no-timing",
-                 "--nvcc", "-rdc=true --default-stream per-thread")
+        flags = ("--config", "a100", "--no-timing", "--nvcc", "--default-stream per-thread")
         self.assertEqual(self.execute(PROGRAMS / "small.cu", flags=flags).stdout,
                          "800 cudaSuccess\n")
+
+    def test_separately_compiled_files_are_linked(self):
+        source = PROGRAMS / "linked.cu"
+        self.write("second.cu", f'#define SECOND\n#include "{source}"\n')
+        done = self.execute(source, flags=(*H100, "--nvcc", "-rdc=true second.cu"), status=3)
+        self.assertEqual(done.stdout, "first 1\nsecond 2 7\ntotal 2108\n")
+        line = source.read_text().splitlines().index("    assert(value);") + 1
+        self.assertIn(f"linked.cu:{line} ", done.stderr)
 
     def test_a_program_needs_no_kernel(self):
         self.write("count.c", "int cudaGetDeviceCount(int *);\n"

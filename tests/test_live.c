@@ -186,7 +186,7 @@ static void each_device_has_its_own_variables(void **state)
     assert_int_equal(*words(p, counters[0].address), 7);
     assert_int_equal(*words(p, counters[1].address), 7 + 2 * COUNT);
     assert_false(live_free(p->live, counters[0].address));
-    live_reset_device(p->live, 1);
+    live_reset_module(p->live, p->module, 1);
     assert_int_equal(*words(p, counters[1].address), 7);
     assert_non_null(live_bytes(p->live, out, BYTES));
     assert_int_equal(finish(p)->kernels.count, 0);

@@ -3,7 +3,9 @@
  * and that copy runs the tests, through the libraries that it finds loaded.
  */
 #include <dlfcn.h>
+#include <pthread.h>
 #include <stdlib.h>
+#include <sys/mman.h>
 
 #include "runtime/program.h"
 #include "runtime/protocol.h"
@@ -65,6 +67,8 @@ static void stale_handles_are_refused(void **state)
     float ms;
     OK(cudaEventCreate, AT(&event));
     GIVES(cudaErrorInvalidResourceHandle, cudaEventElapsedTime, AT(&ms), event, event);
+    OK(cudaEventRecord, event);
+    OK(cudaEventElapsedTime_v2, AT(&ms), event, event);
     OK(cudaEventDestroy, event);
     OK(cudaEventCreate, AT(&other));
     GIVES(cudaErrorInvalidResourceHandle, cudaEventRecord, event);
@@ -76,6 +80,43 @@ static void stale_handles_are_refused(void **state)
     GIVES(cudaErrorNotSupported, cudaStreamBeginCapture_ptsz, 0);
     GIVES(cudaErrorNotSupported, cudaGetLastError, 0);
     OK(cudaGetLastError, 0);
+}
+
+static void *use_own_stream(void *code)
+{
+    *(uint64_t *)code = call_in("libcudart.so.12", "cudaStreamQuery_ptsz", (uint64_t[8]){0});
+    return NULL;
+}
+
+static void ended_threads_use_up_no_streams(void **state)
+{
+    (void)state;
+    uint64_t streams[MAX_STREAMS - 3], code = 0;
+    for (size_t i = 0; i < COUNT_OF(streams); i++)
+        OK(cudaStreamCreate, AT(&streams[i]));
+    for (unsigned i = 0; i < 8; i++) {
+        pthread_t thread;
+        assert_int_equal(pthread_create(&thread, NULL, use_own_stream, &code), 0);
+        pthread_join(thread, NULL);
+        assert_int_equal(code, cudaSuccess);
+    }
+    for (size_t i = 0; i < COUNT_OF(streams); i++)
+        OK(cudaStreamDestroy, streams[i]);
+}
+
+static void host_memory_may_lie_where_old_linux_puts_it(void **state)
+{
+    (void)state;
+    void *place = (void *)0x2aaaaaaa0000; /* NOLINT(performance-no-int-to-ptr) */
+    uint32_t *host = mmap(place, 8, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    uint64_t device = 0;
+    assert_ptr_not_equal(host, MAP_FAILED);
+    host[0] = 42;
+    OK(cudaMalloc, AT(&device), sizeof *host);
+    OK(cudaMemcpy, device, AT(host), sizeof *host, TO_DEVICE);
+    OK(cudaMemcpy, AT(host + 1), device, sizeof *host, TO_HOST);
+    assert_int_equal(host[1], 42);
+    munmap(host, 8);
 }
 
 static void a_kernel_runs_and_then_a_fault_sticks(void **state)
@@ -128,7 +169,7 @@ static void a_program_is_served(void **state)
     program_close(&program);
     assert_int_equal(program.wait_status, 0);
     assert_int_equal(runtime.fault, ST_FAULT);
-    assert_int_equal(warnings, 2); /* of the missing call, and of the fault */
+    assert_int_equal(warnings, 3); /* of the missing call, the refused copy and the fault */
     runtime_free(&runtime);
     free(config);
 }
@@ -139,6 +180,8 @@ int main(int argc, char **argv)
     const struct CMUnitTest inside[] = {
         cmocka_unit_test(each_version_has_its_own_properties),
         cmocka_unit_test(stale_handles_are_refused),
+        cmocka_unit_test(ended_threads_use_up_no_streams),
+        cmocka_unit_test(host_memory_may_lie_where_old_linux_puts_it),
         cmocka_unit_test(a_kernel_runs_and_then_a_fault_sticks),
     };
     return argc > 1 ? cmocka_run_group_tests(inside, NULL, NULL)

@@ -5,10 +5,12 @@
 #include <stdlib.h>
 #include <sys/resource.h>
 #include <sys/wait.h>
+#include <unistd.h>
 
 #include "base/bits.h"
 #include "base/text.h"
 #include "base/units.h"
+#include "cli/files.h"
 #include "cli/pictures.h"
 #include "report/report.h"
 #include "runtime/program.h"
@@ -29,19 +31,22 @@ struct session {
     double next_look;
 };
 
-static const int passed_signals[] = {SIGINT, SIGTERM, SIGHUP, SIGQUIT, SIGUSR1, SIGUSR2};
+static const int passed_signals[] = {SIGINT, SIGTERM, SIGHUP, SIGQUIT, SIGUSR1, SIGUSR2, SIGPIPE};
 
 /* A signal handler has no other way to reach the program, or to wait until it has started. */
 static atomic_int program_id, early_signal; /* NOLINT(*-avoid-non-const-global-variables) */
 
-/* What comes from the terminal has reached the program already. */
+/*
+ * What comes from the terminal has reached the program already. What comes from ourselves is a
+ * warning's SIGPIPE, which must not end us before the program, with its folder still there.
+ */
 static void pass_on(int number, siginfo_t *from, void *context)
 {
     (void)context;
     const int saved = errno;
     if (!program_id)
         early_signal = number;
-    else if (from->si_code <= 0 && from->si_pid != program_id)
+    else if (from->si_code <= 0 && from->si_pid != program_id && from->si_pid != getpid())
         kill(program_id, number);
     errno = saved;
 }
@@ -81,8 +86,7 @@ static bool prepare(struct session *session)
                     (!database || given[OPT_NO_TIMING] ||
                      database_check(database, &call->progress, &call->err)) &&
                     (!json || invocation_open_output(call, json, &session->json)) &&
-                    (!trace || (input_check_output(trace, &call->err) &&
-                                output_open(&trial, trace, &call->err)));
+                    (!trace || invocation_open_trace(call, trace, &trial));
     output_close(&trial);
     if (!ok)
         return false;
@@ -99,6 +103,12 @@ static bool prepare(struct session *session)
                                       .races = call->performer.races,
                                       .progress = {watch_program, session}};
     return runtime_init(&session->runtime, &live, warn, &call->err);
+}
+
+static bool is_source(const char *name)
+{
+    const char *suffix = strrchr(name, '.');
+    return suffix && strcmp(suffix, ".cu") == 0;
 }
 
 static bool compile(struct session *session, const char *source)
@@ -119,6 +129,12 @@ static bool compile(struct session *session, const char *source)
                                       flags};
     const bool ok = compile_program(&how, &call->err);
     free(flags);
+    const char *next = options->arguments.count > 1 ? options->arguments.items[1] : "";
+    if (!ok && call->err.status == ST_BAD_INPUT && is_source(next))
+        error_append(&call->err,
+                     ". What follows it is passed to the program; to compile %s too, put "
+                     "--nvcc %s before the --",
+                     next, next);
     return ok;
 }
 
@@ -126,18 +142,18 @@ static bool compile(struct session *session, const char *source)
 static const char *build(struct session *session)
 {
     struct invocation *call = session->call;
-    const char *name = call->options.arguments.items[0], *suffix = strrchr(name, '.');
-    const bool is_source = suffix && strcmp(suffix, ".cu") == 0;
-    if (!is_source && call->options.values[OPT_NVCC]) {
+    const char *name = call->options.arguments.items[0];
+    if (!is_source(name) && call->options.values[OPT_NVCC]) {
         error_set(&call->err, ST_BAD_INPUT, "--nvcc is for a .cu file, and %s is not one", name);
         return NULL;
     }
     signal(SIGCHLD, SIG_DFL); /* or an exit status could not be read */
-    if (!program_open(&session->program, &call->err) || (is_source && !compile(session, name)) ||
+    if (!program_open(&session->program, &call->err) ||
+        (is_source(name) && !compile(session, name)) ||
         !progress_report(&call->progress, "starting", 0, &call->err))
         return NULL;
     terminal_clear(&call->terminal);
-    return is_source ? session->program.compiled : name;
+    return is_source(name) ? session->program.compiled : name;
 }
 
 /* Meanwhile, signals are the program's to handle. It inherits those that we were to ignore. */
@@ -171,18 +187,24 @@ static bool was_told_to_stop(const struct program *program)
     return number == SIGINT || number == SIGTERM || number == SIGHUP || number == SIGQUIT;
 }
 
+/* We are about to end by the same signal, and a shell would say only that gpusim had crashed. */
+static void mention_crash(const struct program *program)
+{
+    const int number = WIFSIGNALED(program->wait_status) ? WTERMSIG(program->wait_status) : 0;
+    if (number && number != SIGPIPE && !was_told_to_stop(program))
+        fprintf(stderr, "gpusim: the program ended in its host code, by a signal: %s%s\n",
+                strsignal(number),
+                number == SIGSEGV && program->used_cuda
+                    ? ". One cause is to follow a pointer from cudaMalloc, as only kernels may"
+                    : "");
+}
+
 static bool write_json(struct session *session, struct stored_as stored)
 {
     struct error *err = &session->call->err;
-    char *text = NULL;
-    size_t size = 0;
-    FILE *out = open_memstream(&text, &size);
-    bool ok = out ? report_json(out, &session->result, stored, err) : fail_memory(err);
-    ok = (!out || fclose(out) == 0 || fail_memory(err)) && ok &&
-         file_write(session->json.fd, text, size, session->json.path, err) &&
-         output_commit(&session->json, err);
-    free(text);
-    return ok;
+    FILE *out = writing_begin(&session->json, err);
+    return out &&
+           writing_end(&session->json, out, report_json(out, &session->result, stored, err), err);
 }
 
 static bool show(struct session *session)
@@ -254,6 +276,7 @@ bool command_exec(struct invocation *call)
         session.result.wall_seconds = wall_clock_seconds() - begun;
         ok = show(&session) && judge(&session);
     }
+    mention_crash(&session.program);
     result_free(&session.result);
     runtime_free(&session.runtime);
     pictures_close(&session.pictures);

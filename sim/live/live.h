@@ -53,8 +53,7 @@ struct live_allocation {
 
 /*
  * Device memory, zeroed and aligned to 4 KiB. It lies from LIVE_FIRST_ADDRESS up to
- * LIVE_END_ADDRESS, where Linux puts nothing of a process unless it is asked to. Fails with
- * ST_BAD_INPUT if `bytes` is 0 or more than the device has left.
+ * LIVE_END_ADDRESS. Fails with ST_BAD_INPUT if `bytes` is 0 or more than the device has left.
  */
 #define LIVE_FIRST_ADDRESS UINT64_C(0x200000000000)
 #define LIVE_END_ADDRESS UINT64_C(0x400000000000)
@@ -73,11 +72,21 @@ bool live_map(struct live *live, uint32_t device, uint64_t address, uint64_t byt
 /* Sizes the heap that kernels' malloc draws on. Fails with ST_BAD_INPUT once it has been used. */
 bool live_set_heap(struct live *live, uint64_t bytes, struct error *err);
 
+/* Frees all the heap's blocks, and gives it its first size. All devices have the one heap. */
+#define LIVE_HEAP_BYTES (UINT64_C(8) << 20)
+bool live_reset_heap(struct live *live, struct error *err);
+
 /* Ends either kind. False if the address is not the start of one. */
 bool live_free(struct live *live, uint64_t address);
 
 /* The allocation that holds this byte. False if none does. */
 bool live_find(const struct live *live, uint64_t address, struct live_allocation *found);
+
+/*
+ * Whether device memory is or was about here. The rest of its range may be the program's: in
+ * Linux's older layout, which `ulimit -s unlimited` may bring, mappings start at 0x2aaaaaaab000.
+ */
+bool live_is_device_address(const struct live *live, uint64_t address);
 
 uint64_t live_memory_used(const struct live *live, uint32_t device);
 
@@ -109,8 +118,9 @@ bool live_variable(struct live *live, uint32_t module, uint32_t device, const ch
 bool live_place_variable(struct live *live, uint32_t module, const char *name, uint64_t address,
                          struct error *err);
 
-/* Frees a device's allocations, mapped ones apart, and gives its variables their first values. */
-void live_reset_device(struct live *live, uint32_t device);
+/* Gives the module's variables on this device their first values, but for those that were placed.
+ */
+void live_reset_module(struct live *live, uint32_t module, uint32_t device);
 
 struct live_parameter {
     uint32_t offset, bytes;
@@ -129,6 +139,7 @@ struct live_kernel {
     uint32_t max_threads;    /* in a block, by its launch bounds */
     uint32_t block[3];       /* the shape that it requires, or zeros */
     uint32_t cluster[3];     /* likewise */
+    bool reads_clock, has_grid_barrier;
 };
 
 /* By its name in the PTX. It lasts as long as the run, and asking again is cheap. */

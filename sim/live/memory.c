@@ -9,6 +9,9 @@
 /* Allocations are so far apart that a stray access hits none. */
 enum { GAP = 2 << 20 };
 
+/* Variables appear when first used, and must not take an address that the program has freed. */
+#define FIRST_VARIABLE (LIVE_END_ADDRESS - bit(42))
+
 /* NULL if the address is in none. */
 static const struct region *region_at(const struct live *live, uint64_t address)
 {
@@ -58,12 +61,12 @@ static bool check_device(const struct live *live, uint32_t device, uint64_t byte
 }
 
 /* After the highest, so that a loop which allocates and frees gets the same addresses each time. */
-static uint64_t next_address(const struct live *live)
+static uint64_t next_address(const struct live *live, uint64_t first, uint64_t end)
 {
     const struct memory *memory = device_memory(live->device);
-    const size_t rank = memory_rank(memory, LIVE_END_ADDRESS - 1);
+    const size_t rank = memory_rank(memory, end - 1);
     const struct region *last = rank ? &memory->regions.items[rank - 1] : NULL;
-    return (last ? round_up(last->address + last->bytes, GAP) : LIVE_FIRST_ADDRESS) + GAP;
+    return max_u64(last ? round_up(last->address + last->bytes, GAP) : 0, first) + GAP;
 }
 
 static bool allocate(struct live *live, struct allocation wanted, uint64_t *address,
@@ -74,13 +77,15 @@ static bool allocate(struct live *live, struct allocation wanted, uint64_t *addr
     const uint32_t device = wanted.buffer.device;
     if (!check_device(live, device, bytes, err))
         return false;
-    wanted.buffer.address = next_address(live);
+    const uint64_t end = wanted.is_variable ? LIVE_END_ADDRESS : FIRST_VARIABLE;
+    wanted.buffer.address =
+        next_address(live, wanted.is_variable ? FIRST_VARIABLE : LIVE_FIRST_ADDRESS, end);
     if (bytes > config->hbm_capacity - live->used[device])
         return fail(err, "%s does not fit: device %u has %s in use, and hbm.capacity is %s",
                     quantity_rounded((double)bytes, DIM_BYTES).text, device,
                     quantity_rounded((double)live->used[device], DIM_BYTES).text,
                     config->settings[PARAM_hbm_capacity].text);
-    if (bytes > MAX_BUFFER_BYTES || wanted.buffer.address + bytes > LIVE_END_ADDRESS)
+    if (bytes > MAX_BUFFER_BYTES || wanted.buffer.address + bytes > end)
         return fail(err, "there are no addresses left for %s",
                     quantity_rounded((double)bytes, DIM_BYTES).text);
     /* The host gives a page only when it is touched. */
@@ -104,6 +109,7 @@ bool live_allocate(struct live *live, uint32_t device, uint64_t bytes, uint64_t 
     const struct allocation wanted = {.buffer = {.count = bytes, .device = device}};
     if (!allocate(live, wanted, address, err))
         return false;
+    live->highest = max_u64(live->highest, *address + bytes + GAP);
     races_fresh(live->options.races, *address, bytes, region_at(live, *address)->buffer->name);
     return true;
 }
@@ -113,6 +119,12 @@ bool live_set_heap(struct live *live, uint64_t bytes, struct error *err)
     if (bytes > min_u64(live->options.config->hbm_capacity, MAX_BUFFER_BYTES))
         return fail(err, "the heap would be larger than the device's memory");
     return memory_resize_heap(device_memory(live->device), bytes, err);
+}
+
+bool live_reset_heap(struct live *live, struct error *err)
+{
+    struct memory *memory = device_memory(live->device);
+    return memory_reset(memory, err) && memory_resize_heap(memory, LIVE_HEAP_BYTES, err);
 }
 
 bool live_allocate_variable(struct live *live, uint32_t device, const char *name, uint64_t bytes,
@@ -161,17 +173,6 @@ bool live_free(struct live *live, uint64_t address)
     return true;
 }
 
-void live_free_device(struct live *live, uint32_t device)
-{
-    const struct memory *memory = device_memory(live->device);
-    for (size_t i = memory->regions.count; i--;) {
-        const struct region *region = &memory->regions.items[i];
-        if (region->is_lent && region->buffer->device == device &&
-            !allocation_of(region)->is_mapped)
-            live_free(live, region->address);
-    }
-}
-
 void live_free_all(struct live *live)
 {
     const struct memory *memory = device_memory(live->device);
@@ -188,6 +189,12 @@ bool live_find(const struct live *live, uint64_t address, struct live_allocation
                                           allocation_of(region)->is_mapped,
                                           allocation_of(region)->is_variable};
     return region != NULL;
+}
+
+bool live_is_device_address(const struct live *live, uint64_t address)
+{
+    return address >= LIVE_FIRST_ADDRESS &&
+           (address < live->highest || (address >= FIRST_VARIABLE && address < LIVE_END_ADDRESS));
 }
 
 uint64_t live_memory_used(const struct live *live, uint32_t device)

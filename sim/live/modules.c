@@ -159,21 +159,32 @@ bool live_place_variable(struct live *live, uint32_t number, const char *name, u
     return true;
 }
 
-void live_reset_device(struct live *live, uint32_t device)
+void live_reset_module(struct live *live, uint32_t number, uint32_t device)
 {
-    live_free_device(live, device);
-    for (size_t m = 0; device < live->options.devices && m < live->modules.count; m++) {
-        const struct module *module = &live->modules.items[m];
-        const uint32_t instance = module->instances[device];
-        if (instance == NO_INSTANCE)
-            continue;
-        const struct plan_module *own = &live->plan->modules.items[instance];
-        struct live_allocation found;
-        for (size_t i = 0; i < own->variable_count; i++)
-            if (live_find(live, own->addresses[i], &found) && found.is_variable)
-                memset(live_bytes(live, found.address, found.bytes), 0, found.bytes);
-        initialise(live, module, instance, false);
+    const struct module *module = &live->modules.items[number];
+    const uint32_t instance = module->instances[device];
+    if (instance == NO_INSTANCE)
+        return;
+    const struct plan_module *own = &live->plan->modules.items[instance];
+    struct live_allocation found;
+    for (size_t i = 0; i < own->variable_count; i++)
+        if (live_find(live, own->addresses[i], &found) && found.is_variable)
+            memset(live_bytes(live, found.address, found.bytes), 0, found.bytes);
+    initialise(live, module, instance, false);
+}
+
+static bool reads_special(const struct ptx_program *program, enum ptx_special special)
+{
+    for (size_t r = 0; r < program->routines.count; r++) {
+        const struct ptx_function *routine = &program->routines.items[r];
+        for (size_t i = 0; i < routine->code.count; i++) {
+            const struct ptx_instruction *in = &routine->code.items[i];
+            for (unsigned v = 0; v < ptx_value_count(in); v++)
+                if (in->values[v].kind == VALUE_SPECIAL && in->values[v].number == special)
+                    return true;
+        }
     }
+    return false;
 }
 
 static bool describe(struct live *live, const struct ptx_program *program,
@@ -199,6 +210,9 @@ static bool describe(struct live *live, const struct ptx_program *program,
                              .local_bytes = function->frame_bytes,
                              .max_threads = (uint32_t)min_u64(
                                  bounds[0] ? volume(bounds) : UINT32_MAX, MAX_BLOCK_THREADS)};
+    kernel->reads_clock =
+        reads_special(program, SPECIAL_CLOCK) || reads_special(program, SPECIAL_CLOCK64);
+    kernel->has_grid_barrier = reads_special(program, SPECIAL_ENVREG1); /* which says where it is */
     memcpy(kernel->block, function->reqntid, sizeof kernel->block);
     memcpy(kernel->cluster, function->reqnctapercluster, sizeof kernel->cluster);
     for (size_t i = 0; i < ptx->variables.count; i++)

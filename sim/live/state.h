@@ -56,6 +56,7 @@ struct live {
     /* memory.c */
     uint64_t *used; /* bytes, by device */
     uint64_t allocations, changes;
+    uint64_t highest; /* an address above all that live_allocate has ever given */
 
     /* idle.c */
     struct past_launch *past;
@@ -97,7 +98,6 @@ struct recording {
 /* memory.c */
 bool live_allocate_variable(struct live *live, uint32_t device, const char *name, uint64_t bytes,
                             uint64_t *address, struct error *err);
-void live_free_device(struct live *live, uint32_t device);
 void live_free_all(struct live *live);
 struct allocation *live_allocation_at(const struct live *live, uint64_t address); /* or NULL */
 void live_note_change(struct live *live, struct allocation *allocation);

@@ -50,7 +50,8 @@ static bool fill_buffer(struct batch *batch, struct team *team, uint64_t address
 {
     const struct card *card = batch->image->card;
     const enum fill_kind kind = batch->buffer->fill.kind;
-    const bool repeats = kind == FILL_CONSTANT || kind == FILL_NONE || (kind == FILL_RANDOM && !exact);
+    const bool repeats =
+        kind == FILL_CONSTANT || kind == FILL_NONE || (kind == FILL_RANDOM && !exact);
     const uint64_t total = buffer_bytes(batch->buffer);
     bool ok = true;
     for (batch->offset = 0; ok && batch->offset < total; batch->offset += BATCH_BYTES) {

@@ -75,7 +75,10 @@ static enum cuda_error free_area(struct cuda_call *call, uint64_t kinds)
         area_remove(process, area);
         return cudaSuccess;
     }
-    return cudaErrorInvalidValue;
+    return call_refuse(call, cudaErrorInvalidValue,
+                       "the pointer is not one that %s gave, or it has been freed already",
+                       kinds & bit(AREA_PINNED) ? "cudaMallocHost or cudaHostAlloc"
+                                                : "cudaMalloc or cudaMallocManaged");
 }
 
 enum cuda_error free_device(struct cuda_call *call)

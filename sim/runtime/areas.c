@@ -52,11 +52,11 @@ enum cuda_error area_add(struct cuda_call *call, struct area *area)
 {
     struct process *process = call->process;
     area->device = call->device;
-    if (!array_reserve(&process->areas, 1) ||
+    if (!(array_reserve(&process->areas, 1) || fail_memory(call->err)) ||
         !(area->kind == AREA_DEVICE
               ? live_allocate(call->live, area->device, area->bytes, &area->address, call->err)
               : map_area(call, area)))
-        return cudaErrorMemoryAllocation;
+        return call_refuse(call, cudaErrorMemoryAllocation, "%s", call->err->text);
     process->areas.items[process->areas.count++] = *area;
     return cudaSuccess;
 }

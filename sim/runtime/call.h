@@ -24,16 +24,13 @@ static inline bool area_is_managed(const struct area *area)
     return area->kind == AREA_MANAGED || area->kind == AREA_MANAGED_VARIABLE;
 }
 
-/* A fat binary. With separate compilation it has a module for each source file. */
+/* A fat binary. With separate compilation, one holds all the source files that were linked. */
 struct binary {
     uint64_t wrapper;
     bool is_loaded;
     enum cuda_error problem; /* in loading it */
-    ARRAY(struct binary_module {
-        uint32_t number;
-        char *ptx;
-    })
-    modules;
+    char *ptx;               /* NULL if it has none */
+    uint32_t module;         /* of that PTX */
 };
 
 /* A kernel or a variable, which the program names by the address of a stand-in on the host. */
@@ -124,6 +121,10 @@ enum cuda_error give_word(struct cuda_call *call, unsigned word, uint64_t value)
 
 void runtime_warn(struct runtime *runtime, const char *format, ...) PRINTF_LIKE(2, 3);
 
+/* Few programs check each call, so the user is told why one failed: once for each `format`. */
+void call_explain(struct cuda_call *call, const char *format, ...) PRINTF_LIKE(2, 3);
+#define call_refuse(call, code, ...) (call_explain(call, __VA_ARGS__), code)
+
 /* For `call->err`: bad input is told to the user and gives `code`, and all else ends the run. */
 enum cuda_error call_failed(struct cuda_call *call, enum cuda_error code);
 enum cuda_error call_checked(struct cuda_call *call, bool ok);
@@ -145,6 +146,7 @@ bool areas_mirror(struct process *process, bool to_host); /* the registered ones
 enum cuda_error find_kernel(struct cuda_call *call, uint64_t stand_in, struct symbol **found);
 enum cuda_error find_variable(struct cuda_call *call, uint64_t stand_in,
                               struct live_allocation *found);
+void modules_reset(struct process *process, uint32_t device); /* their variables' values */
 void modules_free(struct process *process);
 
 /* streams.c: the call's stream, made to wait as the legacy stream's rules ask. */

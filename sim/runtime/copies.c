@@ -1,4 +1,5 @@
 /* Copies and memsets. Each is a box: slices of rows of bytes. */
+#include <inttypes.h>
 #include <stdlib.h>
 
 #include "runtime/call.h"
@@ -32,26 +33,43 @@ static void leave_mirror(const struct process *process, struct side *side)
     }
 }
 
-static enum cuda_error locate(struct cuda_call *call, struct side *side, struct box box)
+/* `role` names the side to the user. `needs_device` refuses memory that CUDA does not know. */
+static enum cuda_error locate(struct cuda_call *call, struct side *side, struct box box,
+                              const char *role, bool needs_device)
 {
     if (box.width > side->pitch && (box.height > 1 || box.depth > 1))
-        return cudaErrorInvalidPitchValue;
+        return call_refuse(call, cudaErrorInvalidPitchValue,
+                           "a row has %" PRIu64 " bytes, but the %s's pitch is %" PRIu64, box.width,
+                           role, side->pitch);
+    if (!side->address)
+        return call_refuse(call, cudaErrorInvalidValue, "the %s is a null pointer", role);
     const double rows = (double)(box.depth - 1) * (double)side->slice_rows + (double)box.height;
-    TRY(valid_if(side->address && (box.depth == 1 || box.height <= side->slice_rows) &&
-                 (rows - 1) * (double)side->pitch + (double)box.width <= (double)MAX_COPY_BYTES));
+    if ((box.depth > 1 && box.height > side->slice_rows) ||
+        (rows - 1) * (double)side->pitch + (double)box.width > (double)MAX_COPY_BYTES)
+        return call_refuse(call, cudaErrorInvalidValue, "the size is too large for the %s", role);
+
+    leave_mirror(call->process, side);
+    const struct area *area = area_on_host(call->process, side->address);
+    const bool is_mapped = side->address >= LIVE_END_ADDRESS && side->address < LIVE_END_MAPPED;
+    side->is_on_device =
+        area ? area_is_managed(area) : live_is_device_address(call->live, side->address);
+    side->is_known = area || side->is_on_device || is_mapped;
+    if (needs_device && !side->is_known)
+        return call_refuse(call, cudaErrorInvalidValue,
+                           "the %s must be device memory, but is the host's", role);
+    if (!side->is_on_device && !is_mapped)
+        return cudaSuccess;
+
     const uint64_t span = row_offset(side, box, box.height * box.depth - 1) + box.width;
-    side->is_on_device = side->address >= LIVE_FIRST_ADDRESS && side->address < LIVE_END_ADDRESS;
-    if (!side->is_on_device) {
-        leave_mirror(call->process, side);
-        const struct area *area = area_on_host(call->process, side->address);
-        side->is_known = area != NULL;
-        if (!area || area->kind == AREA_REGISTERED)
-            return valid_if(side->address < LIVE_END_ADDRESS || side->address >= LIVE_END_MAPPED);
-        side->is_on_device = area_is_managed(area);
-    }
-    side->is_known = true;
-    side->bytes = live_peek(call->live, side->address, span);
-    return valid_if(side->bytes != NULL);
+    struct live_allocation found;
+    if ((side->bytes = live_peek(call->live, side->address, span)))
+        return cudaSuccess;
+    if (!live_find(call->live, side->address, &found))
+        return call_refuse(call, cudaErrorInvalidValue,
+                           "the %s has been freed, or lies outside its allocation", role);
+    return call_refuse(call, cudaErrorInvalidValue,
+                       "it needs %" PRIu64 " bytes of the %s's allocation, which has %" PRIu64,
+                       side->address - found.address + span, role, found.bytes);
 }
 
 static bool move_row(struct cuda_call *call, const struct side *to, uint64_t to_offset,
@@ -93,11 +111,10 @@ static enum cuda_error copy(struct cuda_call *call, struct side to, struct side 
         return cudaErrorInvalidMemcpyDirection;
     if (!box.width || !box.height || !box.depth)
         return cudaSuccess;
-    TRY(locate(call, &to, box));
-    TRY(locate(call, &from, box));
-    TRY(valid_if(
-        (to.is_known || (direction != HOST_TO_DEVICE && direction != DEVICE_TO_DEVICE)) &&
-        (from.is_known || (direction != DEVICE_TO_HOST && direction != DEVICE_TO_DEVICE))));
+    TRY(locate(call, &to, box, "destination",
+               direction == HOST_TO_DEVICE || direction == DEVICE_TO_DEVICE));
+    TRY(locate(call, &from, box, "source",
+               direction == DEVICE_TO_HOST || direction == DEVICE_TO_DEVICE));
     struct live_stream stream;
     TRY(stream_for_command(call, &stream));
 
@@ -179,7 +196,10 @@ static enum cuda_error copy_symbol(struct cuda_call *call, bool to_symbol)
     TRY(find_variable(call, words[!to_symbol], &variable));
     if (direction == HOST_TO_HOST || direction == (to_symbol ? DEVICE_TO_HOST : HOST_TO_DEVICE))
         return cudaErrorInvalidMemcpyDirection;
-    TRY(valid_if(offset <= variable.bytes && bytes <= variable.bytes - offset));
+    if (offset > variable.bytes || bytes > variable.bytes - offset)
+        return call_refuse(call, cudaErrorInvalidValue,
+                           "it needs %" PRIu64 " bytes of the variable, which has %" PRIu64,
+                           offset + bytes, variable.bytes);
     return to_symbol ? copy_bytes(call, variable.address + offset, words[1], bytes, direction)
                      : copy_bytes(call, words[0], variable.address + offset, bytes, direction);
 }
@@ -214,7 +234,7 @@ static enum cuda_error set(struct cuda_call *call, struct side to, uint8_t value
 {
     if (!box.width || !box.height || !box.depth)
         return cudaSuccess;
-    TRY(valid_if(locate(call, &to, box) == cudaSuccess && to.is_known));
+    TRY(valid_if(locate(call, &to, box, "destination", true) == cudaSuccess));
     struct live_stream stream;
     TRY(stream_for_command(call, &stream));
     const struct live_transfer transfer = {LIVE_SET, to.address, 0,

@@ -65,7 +65,7 @@ enum cuda_error reset_device(struct cuda_call *call)
             host_unmap(call->host, area->address, area->bytes);
         area_remove(process, area);
     }
-    live_reset_device(call->live, call->device);
+    modules_reset(process, call->device);
     for (size_t i = 0; i < process->streams.count; i++)
         if (process->streams.items[i].device == call->device)
             process->streams.items[i].handle = 0;
@@ -76,7 +76,8 @@ enum cuda_error reset_device(struct cuda_call *call)
         if (table_get(&process->peers, (uint64_t)call->device << 32 | peer))
             *table_put(&process->peers, (uint64_t)call->device << 32 | peer) = PEER_OFF;
     memset(process->limits, 0, sizeof process->limits);
-    return cudaSuccess;
+    const bool owns_heap = process->runtime->processes == 1 && live_device_count(call->live) == 1;
+    return call_checked(call, !owns_heap || live_reset_heap(call->live, call->err));
 }
 
 enum cuda_error set_limit(struct cuda_call *call)
@@ -94,7 +95,8 @@ enum cuda_error set_limit(struct cuda_call *call)
 enum cuda_error get_limit(struct cuda_call *call)
 {
     /* The stack, printf's buffer, the heap, two for nested launches, and two for L2. */
-    static const uint64_t defaults[DEVICE_LIMITS] = {1024, 1 << 20, 8 << 20, 2, 2048, 64, 0};
+    static const uint64_t defaults[DEVICE_LIMITS] = {1024, 1 << 20, LIVE_HEAP_BYTES, 2, 2048,
+                                                     64,   0};
     const uint32_t limit = (uint32_t)call->words[1];
     if (limit >= DEVICE_LIMITS)
         return cudaErrorUnsupportedLimit;

@@ -3,7 +3,7 @@
 
 #include "runtime/call.h"
 
-enum { PRINT_BUFFER_BYTES = 8 << 20 };
+enum { PRINT_BUFFER_BYTES = 8 << 20, HOST_ADDRESS_BITS = 48 };
 
 static const enum cuda_error codes[] = {
     [LIVE_OTHER] = cudaErrorInvalidPtx,
@@ -39,14 +39,15 @@ static enum cuda_error check_settings(struct cuda_call *call, const struct symbo
         runtime_warn(runtime,
                      "%s was not launched: it asks for %u bytes of dynamic shared memory, and may "
                      "have %d; cudaFuncAttributeMaxDynamicSharedMemorySize raises that",
-                     function->name, launch->dynamic_shared_bytes, settings->dynamic_shared_bytes);
+                     kernel_short_name(function->name).text, launch->dynamic_shared_bytes,
+                     settings->dynamic_shared_bytes);
         return cudaErrorInvalidValue;
     }
     if (choose_cluster(function, launch) > PORTABLE_CLUSTER && !settings->allows_large_clusters) {
         runtime_warn(runtime,
                      "%s was not launched: a cluster of over %d blocks needs "
                      "cudaFuncAttributeNonPortableClusterSizeAllowed",
-                     function->name, PORTABLE_CLUSTER);
+                     kernel_short_name(function->name).text, PORTABLE_CLUSTER);
         return cudaErrorInvalidClusterSize;
     }
     return cudaSuccess;
@@ -72,6 +73,52 @@ static uint8_t *read_parameters(struct cuda_call *call, const struct live_kernel
     return ok ? placed : NULL;
 }
 
+/* What works here, but not as it would on a GPU. */
+static void warn_of_differences(struct runtime *runtime, const struct live_launch *launch)
+{
+    const struct live_kernel *kernel = launch->kernel;
+    if (kernel->reads_clock)
+        runtime_warn(runtime,
+                     "%s reads the clock, which here counts its warp's instructions and not "
+                     "cycles; time it with events",
+                     kernel_short_name(kernel->name).text);
+    if (kernel->has_grid_barrier && !launch->is_cooperative)
+        runtime_warn(runtime,
+                     "%s was not launched with cudaLaunchCooperativeKernel, so on a GPU it would "
+                     "fail at any grid-wide sync()",
+                     kernel_short_name(kernel->name).text);
+}
+
+/* NULL unless this argument looks like a pointer that no kernel can follow. */
+static const char *suspicion_of(const struct cuda_call *call, uint64_t word)
+{
+    const struct area *area = area_on_host(call->process, word);
+    struct live_allocation found;
+    if (area && area->kind == AREA_REGISTERED)
+        return "registered memory, which kernels reach here only by cudaHostGetDevicePointer";
+    if (word >= LIVE_END_MAPPED && word < bit(HOST_ADDRESS_BITS))
+        return "the host's own memory; use cudaMalloc and cudaMemcpy, or cudaMallocManaged";
+    const bool was_ours = live_is_device_address(call->live, word) ||
+                          (word >= LIVE_END_ADDRESS && word < call->process->runtime->next_mapped);
+    return was_ours && !live_find(call->live, word, &found) &&
+                   !live_find(call->live, word - 1, &found)
+               ? "memory that has been freed"
+               : NULL;
+}
+
+static void blame_arguments(struct cuda_call *call, const struct live_launch *launch)
+{
+    for (uint32_t i = 0; i < launch->kernel->parameter_count; i++) {
+        const struct live_parameter *parameter = &launch->kernel->parameters[i];
+        uint64_t word = 0;
+        if (parameter->bytes == sizeof word)
+            memcpy(&word, launch->parameters + parameter->offset, sizeof word);
+        const char *suspicion = suspicion_of(call, word);
+        if (suspicion)
+            error_append(call->err, "\n  argument %u seems to point to %s", i + 1, suspicion);
+    }
+}
+
 /* The user is told of a fault now, and the program when it next waits. */
 static enum cuda_error execute(struct cuda_call *call, struct live_stream stream,
                                const struct live_launch *launch)
@@ -83,11 +130,14 @@ static enum cuda_error execute(struct cuda_call *call, struct live_stream stream
     TRY(valid_if(areas_mirror(process, false)));
     if (live_launch(call->live, stream, launch, &failure, call->err)) {
         runtime->launches++;
+        warn_of_differences(runtime, launch);
         TRY(valid_if(areas_mirror(process, true)));
         return process->printed.count > PRINT_BUFFER_BYTES ? call_catch_up(call) : cudaSuccess;
     }
     if (call->err->status != ST_FAULT && call->err->status != ST_DEADLOCK)
         return call_failed(call, codes[failure]);
+    if (failure == LIVE_ILLEGAL_ADDRESS)
+        blame_arguments(call, launch);
     runtime_warn(runtime, "%s", call->err->text);
     runtime->fault = runtime->fault ? runtime->fault : call->err->status;
     process->fault = codes[failure];

@@ -4,6 +4,7 @@
 #include "runtime/advice.h"
 #include "runtime/call.h"
 #include "runtime/fat_binary.h"
+#include "runtime/linker.h"
 
 /* What nvcc registers. */
 struct wrapper {
@@ -80,66 +81,47 @@ static bool read_ptx(struct cuda_call *call, uint64_t address, char **ptx)
     return ok;
 }
 
-static bool add_module(struct cuda_call *call, struct binary *binary, uint64_t address)
+static bool read_linked_ptx(struct cuda_call *call, uint64_t parts, char **ptx)
 {
-    struct binary_module module = {0};
-    if (!read_ptx(call, address, &module.ptx))
-        return false;
-    if (!module.ptx)
-        return true;
-    if (!array_push(&binary->modules, module)) {
-        free(module.ptx);
-        return fail_memory(call->err);
+    ARRAY(char *) files = {0};
+    bool ok = true;
+    for (uint64_t part; ok && host_read(call->host, parts, &part, sizeof part) && part;
+         parts += sizeof part) {
+        char *file = NULL;
+        ok = (array_reserve(&files, 1) || fail_memory(call->err)) && read_ptx(call, part, &file);
+        if (file)
+            files.items[files.count++] = file;
     }
-    return live_add_module(call->live, "the program's PTX", module.ptx,
-                           &binary->modules.items[binary->modules.count - 1].number, call->err);
+    if (ok && files.count)
+        ok = (*ptx = link_ptx(files.items, files.count)) || fail_memory(call->err);
+    while (files.count)
+        free(files.items[--files.count]);
+    free(files.items);
+    return ok;
 }
 
-static bool add_modules(struct cuda_call *call, struct binary *binary)
+static bool add_module(struct cuda_call *call, struct binary *binary)
 {
     struct wrapper wrapper;
     if (!host_read(call->host, binary->wrapper, &wrapper, sizeof wrapper) ||
         wrapper.magic != WRAPPER_MAGIC)
         return fail(call->err, "the program registered something that is not a fat binary");
-    if (!add_module(call, binary, wrapper.data))
-        return false;
-    if (wrapper.version != WRAPPER_LINKED || binary->modules.count)
-        return true;
-    for (uint64_t at = wrapper.parts, part; host_read(call->host, at, &part, sizeof part) && part;
-         at += sizeof part)
-        if (!add_module(call, binary, part))
-            return false;
-    return true;
+    return read_ptx(call, wrapper.data, &binary->ptx) &&
+           (binary->ptx || wrapper.version != WRAPPER_LINKED ||
+            read_linked_ptx(call, wrapper.parts, &binary->ptx)) &&
+           (!binary->ptx || live_add_module(call->live, "the program's PTX", binary->ptx,
+                                            &binary->module, call->err));
 }
 
-/* Whether a line of the PTX declares this name, and not as being in another file. */
-static bool defines(const char *ptx, const char *name)
-{
-    const size_t length = strlen(name);
-    for (const char *at = ptx; length && (at = strstr(at, name)); at += length) {
-        if (at == ptx || !strchr(" \t", at[-1]) || !strchr("([;= \n", at[length]))
-            continue;
-        const char *line = at;
-        while (line > ptx && line[-1] != '\n')
-            line--;
-        line += strspn(line, " \t");
-        if (*line == '.')
-            return strncmp(line, ".extern", strlen(".extern")) != 0;
-    }
-    return false;
-}
-
-/* Reads its name too. */
+/* Reads its name too. Of the files that were linked, only some may have had PTX. */
 static bool module_of(struct cuda_call *call, struct symbol *symbol, uint32_t *number)
 {
     const struct binary *binary = &call->process->binaries.items[symbol->binary];
     symbol->name = symbol->name ? symbol->name : host_string(call->host, symbol->name_address);
-    for (size_t i = 0; symbol->name && i < binary->modules.count; i++) {
-        *number = binary->modules.items[i].number;
-        if (binary->modules.count == 1 || defines(binary->modules.items[i].ptx, symbol->name))
-            return true;
-    }
-    return fail(call->err, "the file with %s " ADVICE_NO_PTX, symbol->name ? symbol->name : "it");
+    *number = binary->module;
+    return (symbol->name && binary->ptx && strstr(binary->ptx, symbol->name)) ||
+           fail(call->err, "the file with %s " ADVICE_NO_PTX,
+                symbol->name ? kernel_short_name(symbol->name).text : "it");
 }
 
 /* The program reaches a managed variable through a pointer, which is its stand-in. */
@@ -161,8 +143,11 @@ static enum cuda_error load(struct cuda_call *call, struct binary *binary)
     if (binary->is_loaded)
         return binary->problem;
     binary->is_loaded = true;
-    if (!add_modules(call, binary))
+    if (!add_module(call, binary)) {
         binary->problem = call_failed(call, cudaErrorInvalidKernelImage);
+        free(binary->ptx);
+        binary->ptx = NULL;
+    }
     for (size_t i = 0; i < process->symbols.count && !binary->problem; i++) {
         struct symbol *symbol = &process->symbols.items[i];
         if (symbol->kind == SYMBOL_MANAGED && &process->binaries.items[symbol->binary] == binary)
@@ -220,7 +205,9 @@ enum cuda_error find_variable(struct cuda_call *call, uint64_t stand_in,
         const struct area *area = area_on_host(call->process, stand_in);
         return area && area->kind == AREA_MANAGED_VARIABLE && live_find(call->live, stand_in, found)
                    ? cudaSuccess
-                   : cudaErrorInvalidSymbol;
+                   : call_refuse(call, cudaErrorInvalidSymbol,
+                                 "give it the __device__ or __constant__ variable itself, and not "
+                                 "its name in quotes or its address");
     }
     uint32_t module = 0;
     TRY(load_symbol(call, symbol, &module));
@@ -251,14 +238,17 @@ enum cuda_error get_symbol_size(struct cuda_call *call)
     return give_word(call, 0, variable.bytes);
 }
 
+void modules_reset(struct process *process, uint32_t device)
+{
+    for (size_t i = 0; i < process->binaries.count; i++)
+        if (process->binaries.items[i].ptx)
+            live_reset_module(process->runtime->live, process->binaries.items[i].module, device);
+}
+
 void modules_free(struct process *process)
 {
-    for (size_t i = 0; i < process->binaries.count; i++) {
-        struct binary *binary = &process->binaries.items[i];
-        for (size_t j = 0; j < binary->modules.count; j++)
-            free(binary->modules.items[j].ptx);
-        free(binary->modules.items);
-    }
+    for (size_t i = 0; i < process->binaries.count; i++)
+        free(process->binaries.items[i].ptx);
     for (size_t i = 0; i < process->symbols.count; i++)
         free(process->symbols.items[i].name);
     free(process->binaries.items);

@@ -12,11 +12,12 @@ enum { NONE = -1 };
 enum { NOTHING, CONTEXT };
 
 static const struct call_row {
+    const char *name;
     enum cuda_error (*handler)(struct cuda_call *call);
     unsigned words;
     int stream, needs;
 } rows[CALL_COUNT] = {
-#define CALL(name, words, handler, stream, needs) {handler, words, stream, needs},
+#define CALL(name, words, handler, stream, needs) {#name, handler, words, stream, needs},
 #include "runtime/calls.def"
 };
 
@@ -54,6 +55,12 @@ unsigned runtime_ptx_architecture(const struct config *config)
     return config->sm_architecture < NEWEST ? config->sm_architecture : NEWEST;
 }
 
+static bool is_news(struct runtime *runtime, uint64_t key)
+{
+    uint64_t *times = table_put(&runtime->warned, key);
+    return !times || (*times)++ == 0;
+}
+
 void runtime_warn(struct runtime *runtime, const char *format, ...)
 {
     char text[sizeof(struct error)];
@@ -62,9 +69,20 @@ void runtime_warn(struct runtime *runtime, const char *format, ...)
     vsnprintf(text, sizeof text, format, arguments);
     va_end(arguments);
     text_clean(text, true);
-    uint64_t *times = table_put(&runtime->warned, hash_bytes(0, text, strlen(text)));
-    if (!times || (*times)++ == 0)
+    if (is_news(runtime, hash_bytes(0, text, strlen(text))))
         runtime->warn(runtime->context, text);
+}
+
+void call_explain(struct cuda_call *call, const char *format, ...)
+{
+    char why[sizeof(struct error)];
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(why, sizeof why, format, arguments);
+    va_end(arguments);
+    const uint32_t id = call->request->id;
+    if (is_news(call->process->runtime, hash_bytes(id, format, strlen(format))))
+        runtime_warn(call->process->runtime, "%s failed: %s", rows[id].name, why);
 }
 
 struct process *process_create(struct runtime *runtime, int host)
@@ -72,6 +90,7 @@ struct process *process_create(struct runtime *runtime, int host)
     struct process *process = calloc(1, sizeof *process);
     if (process)
         *process = (struct process){.runtime = runtime, .host = host};
+    runtime->processes += process != NULL;
     return process;
 }
 
@@ -84,6 +103,9 @@ void process_destroy(struct process *process)
     while (process->areas.count)
         area_remove(process, &process->areas.items[process->areas.count - 1]);
     modules_free(process);
+    struct error ignored; /* the next process would merely find less room */
+    if (!--process->runtime->processes)
+        (void)live_reset_heap(process->runtime->live, &ignored);
     free(process->areas.items);
     free(process->streams.items);
     free(process->events.items);

@@ -13,11 +13,12 @@ struct runtime {
     struct races *races; /* may be NULL */
     void (*warn)(void *context, const char *text);
     void *context;
-    struct table warned;   /* by the hash of the text */
+    struct table warned;   /* by a hash of the text, or of a refusal's call and kind */
     struct bytes *printed; /* where the running kernel's text goes */
     uint64_t next_mapped;  /* an address for memory that the host sees too */
     uint64_t launches;
-    enum status fault; /* of the first kernel that faulted or hung, or ST_OK */
+    unsigned processes; /* that are connected */
+    enum status fault;  /* of the first kernel that faulted or hung, or ST_OK */
 };
 
 /*

@@ -18,13 +18,16 @@ size_t handle_index(uint64_t handle)
     return handle & low_bits(INDEX_BITS);
 }
 
+/* We are not told when a thread ends. If the one whose place is taken lives, it gets another. */
 static struct stream *add_stream(struct process *process, struct stream stream)
 {
     const size_t count = process->streams.count;
     size_t index = count;
-    for (size_t i = 0; count >= FRESH_STREAMS && i < count && index == count; i++)
-        if (!process->streams.items[(process->handles + i) % count].handle)
+    for (size_t i = 0; count >= FRESH_STREAMS && i < count && index == count; i++) {
+        const struct stream *old = &process->streams.items[(process->handles + i) % count];
+        if (!old->handle || (old->thread && count + 1 >= MAX_STREAMS))
             index = (process->handles + i) % count;
+    }
     if (index == count && (count + 1 >= MAX_STREAMS || !array_push(&process->streams, stream)))
         return NULL;
     stream.handle = handle_create(process, index);

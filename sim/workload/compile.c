@@ -219,35 +219,44 @@ static bool add_flags(word_list *words, struct arena *arena, const char *const *
     return true;
 }
 
-static bool names_architecture(const word_list *words)
+static bool has_flag(const word_list *words, const char *short_form, const char *long_form)
 {
-    static const char *const flags[] = {"-arch", "-gencode", "--gpu-architecture",
-                                        "--generate-code"};
     for (size_t i = 0; i < words->count; i++)
-        for (size_t j = 0; j < COUNT_OF(flags); j++)
-            if (text_starts_with(words->items[i], flags[j]))
-                return true;
+        if (text_starts_with(words->items[i], short_form) ||
+            text_starts_with(words->items[i], long_form))
+            return true;
     return false;
+}
+
+/* PTX is enough, except that CUDA 12 cannot link separately compiled compute_90a. */
+static bool add_target(word_list *words, const struct program_build *build, char *text, size_t size)
+{
+    enum { OLDEST = 75, HOPPER = 90 }; /* CUDA 13 knows nothing older */
+    if (has_flag(words, "-arch", "--gpu-architecture") ||
+        has_flag(words, "-gencode", "--generate-code"))
+        return true;
+    const bool is_specific = build->architecture == HOPPER && build->has_async_tensor;
+    snprintf(text, size, "-arch=compute_%u%s", (unsigned)max_u64(OLDEST, build->architecture),
+             is_specific ? "a" : "");
+    return array_push(words, text) &&
+           (!is_specific || !has_flag(words, "-rdc", "--relocatable-device-code") ||
+            array_push(words, "-code=sm_90a,compute_90a"));
 }
 
 bool compile_program(const struct program_build *build, struct error *err)
 {
-    enum { OLDEST = 75, HOPPER = 90 }; /* CUDA 13 knows nothing older */
     if (!file_exists(build->source))
         return fail(err, "there is no file called %s", build->source);
     if (strpbrk(build->source, "$`\"\\,\n") || *build->source == '-')
         return fail(err, "nvcc would misread the name %s; rename the file", build->source);
     char target[32];
-    snprintf(target, sizeof target, "-arch=compute_%u%s",
-             (unsigned)max_u64(OLDEST, build->architecture),
-             build->architecture == HOPPER && build->has_async_tensor ? "a" : "");
     const char *const ours[] = {"-cudart", "shared", "-lineinfo",  "-L", build->driver_folder,
                                 "-lcuda",  "-o",     build->output};
     struct arena arena = {0};
     word_list words = {0};
     bool ok = array_push(&words, "nvcc") && array_push(&words, build->source) &&
               add_flags(&words, &arena, build->flags) &&
-              (names_architecture(&words) || array_push(&words, target));
+              add_target(&words, build, target, sizeof target);
     for (size_t i = 0; ok && i < COUNT_OF(ours); i++)
         ok = array_push(&words, ours[i]);
     ok = (ok && array_push(&words, NULL)) || fail_memory(err);

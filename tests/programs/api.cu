@@ -113,6 +113,16 @@ __global__ void insist(int value)
     assert(value > 0);
 }
 
+__global__ void hoard(void **out)
+{
+    *out = malloc(20 << 20);
+}
+
+__global__ void read_clock(int *out)
+{
+    *out = clock();
+}
+
 __global__ void race(int *out)
 {
     __shared__ volatile int cells[64];
@@ -392,6 +402,33 @@ static void lacking()
         REFUSES(cudaGraphCreate(&graph, 0), cudaErrorNotSupported);
 }
 
+// A process's reset is its own. The child has one since it was made before CUDA was first used.
+static void reset_elsewhere()
+{
+    int go[2], value = 1;
+    CHECK(pipe(go) == 0);
+    if (fork() == 0)
+        exit(read(go[0], &value, 1) != 1 || cudaDeviceReset());
+    int *data = counting();
+    OK(cudaMemcpyToSymbol(counter, &value, 4));
+    CHECK(write(go[1], "", 1) == 1);
+    wait(nullptr);
+    OK(cudaMemcpyFromSymbol(&value, counter, 4));
+    CHECK(value == 1 && at(data, 5) == 5);
+}
+
+static void heap()
+{
+    for (int i = 0; i < 2; i++) {
+        if (i)
+            OK(cudaDeviceReset());
+        OK(cudaDeviceSetLimit(cudaLimitMallocHeapSize, 32 << 20));
+        int *data = counting();
+        hoard<<<1, 1>>>((void **)data);
+        CHECK(at(data, 1) > 1);
+    }
+}
+
 static void forks()
 {
     if (fork() == 0)
@@ -424,6 +461,17 @@ static const struct {
     CASE(print),
     CASE(lacking),
     CASE(forks),
+    CASE(reset_elsewhere),
+    CASE(heap),
+    {"host_pointer", [] { add<<<1, 1>>>(&failures, 1), sticks(cudaErrorIllegalAddress); }},
+    {"freed",
+     [] {
+         int *data = counting();
+         OK(cudaFree(data));
+         add<<<1, 1>>>(data, 1), sticks(cudaErrorIllegalAddress);
+     }},
+    {"clock", [] { read_clock<<<1, 1>>>(counting()); }},
+    {"uncooperative", [] { swap_in_grid<<<2, 1>>>(counting()); }},
     {"stray", [] { add<<<1, 1>>>(nullptr, 1), sticks(cudaErrorIllegalAddress); }},
     {"misaligned",
      [] { add<<<1, 1>>>((int *)((char *)counting() + 1), 1), sticks(cudaErrorMisalignedAddress); }},
