@@ -107,6 +107,10 @@ class LaunchFiles(Case):
         self.assertEqual((set(c), set(d), set(e)),
                          (set(range(8)), set(range(-2, 3)), {0x7000000000000001}))
 
+    def test_a_long_whole_number_stays_positive_as_a_float(self):
+        self.launch(SAXPY.replace("3.0", str(2**63)))
+        self.assertEqual(self.load("y.npy")[1][1], 2**63)
+
     def test_structures_and_variables(self):
         self.own(["out: {type: uint8, count: 24, save: out}", "table: {type: int32, save: table}"],
                  "kernel: keep, args: [out, [{int8: -1}, [{fp16: 0.5}, 7], 1.5, {uint64: 9}]]")
@@ -132,6 +136,9 @@ class LaunchFiles(Case):
             ("64, init: iota", "65, init: big.npy", 3, "has 64 elements"),
             ("fp32, count: 64, init: iota", "int8, init: big.npy", 3, "int8 cannot hold"),
             ("save: y.npy", "save: nowhere/y.npy", 4, "cannot write"),
+            ("save: y.npy", "save: job", 4, "would destroy"),
+            ("save: y.npy", "save: saxpy.ptx", 4, "would destroy"),
+            ("fp32, count: 64, init: iota", "int8, count: 64, init: {random: [0, 300]}", 3, "ends"),
             ("save: y.npy", "tolerance: 1", 4, "needs an `expect`"),
             ("saxpy.ptx", "absent.ptx", 1, "cannot open"),
             ("kernel: saxpy", "kernel: daxpy", 6, "choose from saxpy"),

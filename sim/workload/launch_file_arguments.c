@@ -266,8 +266,9 @@ static bool read_scalar(struct launch_reader *reader, node *at,
                          "argument %zu is a number (%s), but the buffer %s was given", index + 1,
                          ptx_types[parameter->type].name, pointer.buffer->name);
     }
-    *argument = literal.is_integer ? (struct argument)INTEGER(literal.integer)
-                                   : (struct argument)REAL(literal.real);
+    *argument = literal.is_integer && !ptx_types[parameter->type].is_float
+                    ? (struct argument)INTEGER(literal.integer)
+                    : (struct argument)REAL(literal.real);
     return !parameter->is_array ||
            fail_node(&reader->file, at,
                      "argument %zu is a structure of %u bytes; give a list of its members, a "

@@ -78,8 +78,11 @@ static bool fill_buffer(struct launch_reader *reader, const struct contents *con
                          contents->npy.count, buffer->count);
     if (is_whole && !(literal_fits(contents->low, format->bits, is_signed) &&
                       literal_fits(contents->high, format->bits, is_signed)))
-        return fail_node(&reader->file, contents->at, "%s cannot hold '%.60s'", format->name,
-                         node_text(contents->at));
+        return contents->fill.kind == FILL_RANDOM
+                   ? fail_node(&reader->file, contents->at,
+                               "%s cannot hold both ends of the random range", format->name)
+                   : fail_node(&reader->file, contents->at, "%s cannot hold '%.60s'", format->name,
+                               node_text(contents->at));
     buffer->data = NULL;
     buffer->fill = contents->fill;
     buffer->fill.low = contents->is_default_range ? (is_whole ? 0 : -1) : contents->low.real;
@@ -188,6 +191,16 @@ static bool add_expected(struct launch_reader *reader, uint32_t got, node *value
     return ok;
 }
 
+static bool holds_array(const char *path)
+{
+    struct npy npy;
+    struct error ignored;
+    if (!npy_open(&npy, path, &ignored))
+        return false;
+    npy_close(&npy);
+    return true;
+}
+
 /* Finding out now that the file cannot be written is better than after the run. */
 static bool add_save(struct launch_reader *reader, uint32_t buffer, node *at, save_list *saves)
 {
@@ -195,15 +208,22 @@ static bool add_save(struct launch_reader *reader, uint32_t buffer, node *at, sa
     if (!node_path(&reader->file, at, "save", save.path))
         return false;
     const size_t length = strlen(save.path);
-    const size_t stem =
-        length > 4 && strcmp(save.path + length - 4, ".npy") == 0 ? length - 4 : length;
+    const bool is_named_npy = length > 4 && strcmp(save.path + length - 4, ".npy") == 0;
+    const size_t stem = is_named_npy ? length - 4 : length;
     if (reader->setup->tags_buffers) /* y.npy becomes y.3.npy on device 3 */
         snprintf(save.path + stem, sizeof save.path - stem, ".%u.npy", reader->setup->device);
     for (size_t i = 0; i < saves->count; i++)
         if (strcmp(saves->items[i].path, save.path) == 0)
             return fail_node(&reader->file, at, "another buffer is already saved to %s", save.path);
-    struct stat status; /* opening a pipe would wait for its reader */
-    if (stat(save.path, &status) != 0 || S_ISREG(status.st_mode) || S_ISDIR(status.st_mode)) {
+    struct stat status;
+    const bool exists = stat(save.path, &status) == 0;
+    if (exists && S_ISREG(status.st_mode) && status.st_size && !is_named_npy &&
+        !holds_array(save.path))
+        return fail_node(&reader->file, at,
+                         "saving would destroy %s, which is no .npy file; choose another name",
+                         save.path);
+    /* Opening a pipe would wait for its reader. */
+    if (!exists || S_ISREG(status.st_mode) || S_ISDIR(status.st_mode)) {
         struct output trial;
         if (!output_open(&trial, save.path, reader->err))
             return fail_in(&reader->file, at);
