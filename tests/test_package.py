@@ -23,7 +23,7 @@ class Package(Case):
         self.assertIn(".SS gpusim sweep", (share / "man/man1/gpusim.1").read_text())
         for file in ("bash-completion/completions/gpusim", "zsh/vendor-completions/_gpusim",
                      "fish/vendor_completions.d/gpusim.fish",
-                     "doc/gpusim/docs/reference/config.md"):
+                     "doc/gpusim/docs/reference/config.md", "doc/gpusim/sim/include/gpusim.h"):
             self.assertTrue((share / file).exists(), file)
 
     def test_cmake_install(self):
