@@ -65,6 +65,7 @@ static void a_broken_file_names_the_line_and_the_cause(void **state)
         const char *text, *message;
     } cases[] = {
         {"hello\n", "bad is not a trace"},
+        {"CREATE TABLE ops (\n kernel_id INTEGER NOT NULL,\n", "bad is not a trace"},
         {"-block dim = (32,1,1)\n#\n", "bad:2: the header needs a line such as `-grid dim"},
         {HEADER("(1,1)", "(32,1,1)"), "bad:1: expected x,y,z"},
         {HEADER("(1,1,1)", "(2048,1,1)"), "the block is (2048,1,1); its x must be 1 to 1024"},

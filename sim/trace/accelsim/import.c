@@ -169,7 +169,7 @@ static bool sniff(const char *path, enum file_sort *sort, struct error *err)
          ok && !*sort && lines.number < LINES_TO_TRY && (line = lines_next(&lines, err));) {
         if (line[0] == '-' && strchr(line, '='))
             *sort = KERNEL_FILE;
-        else if (text_starts_with(line, "kernel") || text_starts_with(line, "Memcpy") ||
+        else if (text_starts_with(line, "Memcpy") ||
                  (names_kernel_file(line) && !strchr(line, ' '))) /* not prose about one */
             *sort = KERNEL_LIST;
     }
