@@ -95,6 +95,12 @@ class Results(Case):
                               ("x" * 40 + "-chain", r"^\.\.\.x+-chain on")):
             self.assertRegex(self.gpusim("--config", "toy", "--no-db", source).stdout, title)
 
+    def test_a_static_kernel_of_a_linked_program_has_its_plain_name(self):
+        text = kernel_text(["0 NOP 0 0"])
+        self.write("static", "-kernel name = __nv_static_22__ec285327_5_m1_cu_main__Z5scalePi\n" +
+                   "".join(line for line in text.splitlines(True) if "kernel name" not in line))
+        self.assertIn("Where scale waits", self.gpusim("--config", "toy", "static").stdout)
+
     def test_a_model_or_a_config_is_no_input(self):
         self.write("mine.yaml", "extends: toy\n")
         for source, message in (("llama-3.1-8b", "llm_decode:model=llama-3.1-8b"),
@@ -176,6 +182,7 @@ class Errors(Case):
             ("--config h100 missing.bin", 2, "cannot open missing.bin"),
             ("--config h100 .", 2, "holds no kernelslist"),
             ("--config h100 --set sm.cout=1 chain", 2, "did you mean 'sm.count'"),
+            ("--config h100 --set nvlink.topology=mseh chain", 2, "mesh"),
             ("--config h100 --set tensor.units=0 mma", 2, "tensor.units is 0"),
             ("--config h100 --json stuck", 3, "warp 1, at pc 0x0000 (BAR.SYNC), waits for"),
             ("trace chain", 2, "-o is missing"),

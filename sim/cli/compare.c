@@ -4,6 +4,7 @@
 
 #include "base/text.h"
 #include "cli/pictures.h"
+#include "run/run.h"
 #include "run/simulate.h"
 #include "store/store.h"
 #include "study/comparison.h"
@@ -43,7 +44,7 @@ static bool load_config(struct invocation *call, const char *word)
     }
     ok = (ok || fail_memory(&call->err)) &&
          config_load_with(&call->config, &call->plugins, text, overrides, count, &call->err) &&
-         gpu_check_config(&call->config, &call->err);
+         run_check_config(&call->config, &call->err);
     if (!ok && count == options->overrides.count && text_starts_with(call->err.text, "--set"))
         error_append(&call->err,
                      "\n--set changes every config. To change one, write CONFIG:KEY=VALUE");

@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 #include "base/team.h"
+#include "run/run.h"
 
 static bool load_config(struct invocation *call)
 {
@@ -11,7 +12,7 @@ static bool load_config(struct invocation *call)
     const char *source = options->values[OPT_CONFIG] ? options->values[OPT_CONFIG] : "h100";
     return config_load_with(&call->config, &call->plugins, source, options->overrides.items,
                             options->overrides.count, &call->err) &&
-           gpu_check_config(&call->config, &call->err);
+           run_check_config(&call->config, &call->err);
 }
 
 /* A kernel's printf goes to standard output, unless that is to hold nothing but data. */

@@ -59,9 +59,21 @@ void kernel_free(struct kernel *kernel)
     free(kernel);
 }
 
+/* With -rdc, a static kernel's name follows "__nv_static_N_", N characters and an underscore. */
+static const char *without_file_prefix(const char *name)
+{
+    static const char prefix[] = "__nv_static_";
+    if (!text_starts_with(name, prefix))
+        return name;
+    char *end;
+    const size_t stated = strtoul(name + strlen(prefix), &end, 10), left = strlen(end);
+    return stated < left && stated + 2 < left ? end + stated + 2 : name;
+}
+
 /* A mangled name starts with length-prefixed parts, of which the function's is the last. */
 static const char *plain_part(const char *name, size_t *length)
 {
+    name = without_file_prefix(name);
     const char *part = name;
     *length = strlen(name);
     if (!text_starts_with(name, "_Z"))

@@ -5,6 +5,7 @@
 
 #include "base/team.h"
 #include "config/settings.h"
+#include "run/run.h"
 
 const char *gpusim_version(void)
 {
@@ -69,7 +70,7 @@ static bool replace_config(struct gpusim *sim, const char *source, const char *o
     const locale_t callers = uselocale(sim->plain);
     const bool ok = (source ? config_load_with(config, &sim->plugins, source, NULL, 0, &sim->err)
                             : config_change(config, &override, 1, &sim->err)) &&
-                    gpu_check_config(config, &sim->err);
+                    run_check_config(config, &sim->err);
     uselocale(callers);
     free(ok ? sim->config : config);
     sim->config = ok ? config : sim->config;

@@ -7,6 +7,12 @@
 #include "run/perform.h"
 #include "run/run.h"
 
+bool run_check_config(const struct config *config, struct error *err)
+{
+    return gpu_check_config(config, err) &&
+           (config_is_cpu(config) || cluster_check(config, 1, err));
+}
+
 static bool admit_on_cpu(const struct config *config, bool needs_cluster, struct error *err)
 {
     return needs_cluster ? fail(err, "the input uses several GPUs, but %s is a CPU; try dgx-h100",

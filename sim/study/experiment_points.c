@@ -6,6 +6,7 @@
 #include "base/file.h"
 #include "base/text.h"
 #include "config/settings.h"
+#include "run/run.h"
 #include "run/simulate.h"
 #include "study/experiment.h"
 #include "study/readings.h"
@@ -240,7 +241,7 @@ bool experiment_load_config(const struct experiment *experiment, size_t row, str
 bool experiment_check_config(struct experiment *experiment, size_t row, struct config *config,
                              struct error *err)
 {
-    if (!experiment_load_config(experiment, row, config, err) || !gpu_check_config(config, err))
+    if (!experiment_load_config(experiment, row, config, err) || !run_check_config(config, err))
         return false;
     readings_of_config(config, experiment->points[row].readings);
     return true;

@@ -7,6 +7,7 @@
 #include "base/bits.h"
 #include "base/tasks.h"
 #include "base/text.h"
+#include "run/run.h"
 #include "run/simulate.h"
 #include "study/validate.h"
 
@@ -54,7 +55,7 @@ static bool load_config(struct config *config, const struct case_row *row,
         overrides[count++] = options->overrides[i];
     ok = ok &&
          config_load_with(config, options->plugins, row->config_path, overrides, count, err) &&
-         gpu_check_config(config, err);
+         run_check_config(config, err);
     if (!ok)
         *column = strstr(err->text, "--set") ? "set" : "config";
     free(overrides);
