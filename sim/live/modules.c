@@ -159,10 +159,9 @@ bool live_place_variable(struct live *live, uint32_t number, const char *name, u
     return true;
 }
 
-void live_reset_module(struct live *live, uint32_t number, uint32_t device)
+void live_reset_module(struct live *live, uint32_t module, uint32_t device)
 {
-    const struct module *module = &live->modules.items[number];
-    const uint32_t instance = module->instances[device];
+    const uint32_t instance = live->modules.items[module].instances[device];
     if (instance == NO_INSTANCE)
         return;
     const struct plan_module *own = &live->plan->modules.items[instance];
@@ -170,7 +169,7 @@ void live_reset_module(struct live *live, uint32_t number, uint32_t device)
     for (size_t i = 0; i < own->variable_count; i++)
         if (live_find(live, own->addresses[i], &found) && found.is_variable)
             memset(live_bytes(live, found.address, found.bytes), 0, found.bytes);
-    initialise(live, module, instance, false);
+    initialise(live, &live->modules.items[module], instance, false);
 }
 
 static bool reads_special(const struct ptx_program *program, enum ptx_special special)
