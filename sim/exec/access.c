@@ -106,9 +106,10 @@ static void describe(const struct warp_state *warp, enum ptx_space space, uint64
              spaces[space].name, extent.bytes);
     if (extent.region) {
         const struct buffer *buffer = extent.region->buffer;
-        snprintf(landmark, sizeof landmark,
-                 "the nearest buffer, %s, which is %" PRIu64 " %s elements", buffer->name,
-                 buffer->count, number_formats[buffer->type].name);
+        const bool is_bytes = buffer->type == NUMBER_UINT8; /* as a program's allocations are */
+        snprintf(landmark, sizeof landmark, "the nearest buffer, %s, which is %" PRIu64 " %s%s",
+                 buffer->name, buffer->count, is_bytes ? "" : number_formats[buffer->type].name,
+                 is_bytes ? "bytes" : " elements");
     } else if (spaces[space].window == SHARED_WINDOW && program->shared.count &&
                (extent.bytes == program->shared_bytes || (int32_t)address < SHARED_START)) {
         const struct shared_variable *nearest = program->shared.items;
