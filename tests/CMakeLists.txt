@@ -49,6 +49,10 @@ foreach(name IN ITEMS accuracy attention cpu_workloads determinism docs exec exp
   set_property(TEST test_${name} PROPERTY LABELS long)
 endforeach()
 
+# The slowest start first, so that none is left to run alone at the end.
+set_tests_properties(test_labs test_docs test_package test_fuzz test_exec test_properties test_tables
+                     PROPERTIES COST 100)
+
 # Coverage-guided fuzzing needs clang; docs/testing.md has the commands.
 add_library(fuzz_entry OBJECT fuzz/libfuzzer.c)
 target_link_libraries(fuzz_entry PUBLIC test_support)
