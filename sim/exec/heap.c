@@ -51,10 +51,12 @@ static uint64_t find_room(const struct heap_map *map, uint64_t at, uint64_t coun
 
 uint64_t heap_allocate(struct memory *memory, uint64_t size)
 {
+    if (size > memory->heap.count) /* before there is a map, so that the heap may still grow */
+        return 0;
     if (!memory->heap_map)
         memory->heap_map = map_create(memory->heap.count / GRAIN_BYTES);
     struct heap_map *map = memory->heap_map;
-    if (!map || size > memory->heap.count)
+    if (!map)
         return 0;
     const uint64_t count = max_u64(divide_up(size, GRAIN_BYTES), 1);
     uint64_t first = find_room(map, map->next, count);
