@@ -253,9 +253,11 @@ struct outcome *run_all_ways(struct trace *trace, const char *settings)
     static const struct engine_options ways[] = {
         {.threads = 2},
         {.threads = 7},
-        {.threads = 1, .window = 1},
         {.threads = 2, .window = 13},
+#ifndef __SANITIZE_THREAD__ /* one thread cannot race, and these ways are by far the slowest */
+        {.threads = 1, .window = 1},
         {.threads = 1, .every_cycle = true},
+#endif
     };
     struct outcome *plain = run(trace, settings);
     for (const struct engine_options *way = ways; way < ways + COUNT_OF(ways); way++) {
