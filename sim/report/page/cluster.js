@@ -184,8 +184,8 @@ function memoryUseView({run}) {
     if (!run.value('memory_bytes'))
         return undefined;
     const used = run.value('memory_bytes'), capacity = settingBytes(run, 'hbm.capacity');
-    const axis = unitAxis('Memory, up to the GPU\'s capacity', Math.max(used, capacity),
-                          ['B', 'KiB', 'MiB', 'GiB', 'TiB'], 1, 1024);
+    const axis = unitAxis('Memory, up to the GPU\'s capacity', Math.max(used, capacity), BYTE_UNITS,
+                          1, 1024);
     const parts = HOLDINGS
                       .map(([label, metric, help], i) => ({
                                label,

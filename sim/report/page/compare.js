@@ -147,16 +147,15 @@ function machinesCompared() {
 }
 
 function differences() {
-    const keys = CHANGED_KEYS;
     const settings =
         table([{title: 'Key', cell: command}, ...runColumns((run, key) => run.setting(key) || '–')],
-              keys);
+              CHANGED_KEYS);
     const names = [...METRICS.keys()].filter((name) => RUNS.some((run) => run.value(name)));
     const first = {title: 'Metric', cell: (name) => term(command(name), name, definition(name))};
     return wide(section(
         'differences', 'Config differences',
-        keys.length ? 'Keys for which two runs have different values.' : 'None.',
-        keys.length > 0 && settings,
+        CHANGED_KEYS.length ? 'Keys for which two runs have different values.' : 'None.',
+        CHANGED_KEYS.length > 0 && settings,
         RUNS.some((run) => run.isCpu !== RUNS[0].isCpu) &&
             note('Keys that only a CPU or only a GPU has are left out. A CPU\'s ', command('hbm'),
                  ' keys describe its DDR, and its ', command('l2.size'), ' is each core\'s own.'),

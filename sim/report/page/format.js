@@ -39,8 +39,9 @@ function scaled(value, units, step) {
 }
 
 const TIME_UNITS = ['ns', 'µs', 'ms', 's'];
+const BYTE_UNITS = ['B', 'KiB', 'MiB', 'GiB', 'TiB', 'PiB', 'EiB'];
 const prefixed = (value, unit) => scaled(value, ['', ...'kMGTPE'].map((prefix) => prefix + unit));
-const bytes = (value) => scaled(value, ['B', 'KiB', 'MiB', 'GiB', 'TiB', 'PiB', 'EiB'], 1024);
+const bytes = (value) => scaled(value, BYTE_UNITS, 1024);
 const duration = (us) => us ? scaled(us * 1000, TIME_UNITS) : '0';
 const energy = (joules) => scaled(joules * 1e9, ['nJ', 'µJ', 'mJ', 'J', 'kJ', 'MJ', 'GJ']);
 const amount = (value) => value < 1e6 ? count(value) : prefixed(value, '');

@@ -46,7 +46,6 @@ function laneMap(capture, warp, controls) {
         name: 'Active lanes of each instruction',
         from: 0,
         to: issues.length,
-
         leastSpan: 8,
         left: 48,
         height: LANE.top + 32 * LANE.height + 2,

@@ -50,7 +50,7 @@ function gpuHierarchy(run, scope) {
             name: `L2 cache, ${copies(run, scope)}${run.setting('l2.size')}`,
             ...hits('l2_hit_rate', fromL2 + toL2, 'l2_merges')
         },
-        dramBox(run, scope, 3, 'hbm_utilization'),
+        dramBox(run, scope, 3),
     ];
     const flows = [
         {
@@ -90,7 +90,7 @@ function cpuHierarchy(run, scope) {
     return {
         boxes: [
             cores, cache(1, 'a core'), cache(2, 'a core'), cache(3, 'in all'),
-            dramBox(run, scope, 4, 'hbm_utilization')
+            dramBox(run, scope, 4)
         ],
         flows: [
             ...[0, 1, 2].map((row) => ({row, both: value(`l${row + 1}_bytes`)})), dramFlow(scope, 3)
@@ -98,13 +98,13 @@ function cpuHierarchy(run, scope) {
     };
 }
 
-function dramBox(run, scope, row, metric) {
-    const peak = dramPeak(run), {value} = scope;
+function dramBox(run, scope, row) {
+    const peak = dramPeak(run), {value} = scope, share = value('hbm_utilization');
     return {
         row,
         name: peak ? `${peak.name}, ${copies(run, scope)}${prefixed(peak.value, 'B/s')}` : 'DRAM',
-        text: `${percent(value(metric))} of peak; ${percent(value('dram_row_hit_rate'))} row hits`,
-        share: value(metric),
+        text: `${percent(share)} of peak; ${percent(value('dram_row_hit_rate'))} row hits`,
+        share,
         tip: 'DRAM reads a whole row into a buffer. A request for the open row is a row hit.',
     };
 }
